@@ -34,6 +34,15 @@ pub struct Faults {
 }
 
 impl Faults {
+    /// Whether the random stream decides where any fault strikes.
+    pub(crate) fn are_random(&self) -> bool {
+        let requests = [self.crash, self.lost_reply, self.throttle, self.crowded, self.stale_read, self.slow];
+        let messages = [self.doubled_message, self.late_message];
+        // Dropping every message leaves nothing to chance.
+        let drops_some = self.dropped_message > 0.0 && self.dropped_message < 1.0;
+        drops_some || requests.into_iter().chain(messages).any(|chance| chance > 0.0)
+    }
+
     /// A random mix, in which each fault is often absent, so that the others aren't drowned out.
     pub fn random(rng: &mut fastrand::Rng) -> Self {
         let mut chance = |most: f64| if rng.u8(..3) == 0 { 0.0 } else { rng.f64() * most };

@@ -9,13 +9,17 @@ pub mod commands;
 mod ec2;
 pub mod estate;
 mod faults;
+mod golden;
 mod port;
 pub mod scaling;
 mod scaling_client;
+mod script;
 mod sim;
 mod world;
 
 pub use cloud::Write;
 pub use faults::Faults;
+pub use golden::FOLDER as GOLDEN_FOLDER;
+pub use script::{ScriptedFault, Snapshot};
 pub use sim::{Sim, key, minutes, seconds};
 pub use world::Work;

@@ -11,11 +11,14 @@ use jiff::{SignedDuration, Timestamp};
 use crate::{
     cloud::Write,
     scaling::Refusal,
-    world::{LONGEST_STALENESS, REGION, State, Work, World},
+    script::ScriptedFault::{CrashAfterCall, CrashAfterDelete, CrashAfterPut},
+    world::{LONGEST_STALENESS, REGION, START, State, Work, World},
 };
 
 /// The store and queues fail less often than the cloud does: their SDK clients retry.
 const RETRIED: f64 = 0.01;
+/// How long a cloud call takes each way in a steady world.
+const STEADY_LATENCY: SignedDuration = SignedDuration::from_millis(10);
 
 pub struct Port {
     world: Arc<World>,
@@ -41,9 +44,21 @@ impl Port {
         }
     }
 
-    async fn request<T>(&self, fragility: f64, effect: impl FnOnce(&mut State) -> T) -> Result<T, Mishap> {
+    /// `latency` holds in a steady world, and `fragility`, the chance that faults can strike, in any other.
+    async fn request<T>(
+        &self,
+        latency: SignedDuration,
+        fragility: f64,
+        effect: impl FnOnce(&mut State) -> T,
+    ) -> Result<T, Mishap> {
         if self.is_ideal {
             return Ok(effect(&mut self.world.lock()));
+        }
+        if self.world.lock().is_steady() {
+            self.travel(latency).await;
+            let result = effect(&mut self.world.lock());
+            self.travel(latency).await;
+            return Ok(result);
         }
         let (there, back, is_fragile) = {
             let mut state = self.world.lock();
@@ -64,6 +79,14 @@ impl Port {
         result
     }
 
+    /// One way of a request in a steady world. A worker that has crashed gets no further.
+    async fn travel(&self, latency: SignedDuration) {
+        self.world.sleep(latency).await;
+        if self.world.lock().script.has_crashed {
+            std::future::pending::<()>().await;
+        }
+    }
+
     /// A region that doesn't answer takes as long to fail as the adapter's timeout.
     async fn reach(&self, scope: &Scope, action: &str) -> Result<(), AwsError> {
         let is_there = scope.region == REGION || self.world.lock().elsewhere.contains_key(&scope.region);
@@ -78,7 +101,9 @@ impl Port {
     }
 
     async fn plain<T>(&self, effect: impl FnOnce(&mut State) -> Result<T>) -> Result<T> {
-        self.request(RETRIED, effect).await.map_err(|_| Error::failed("a request", "it failed"))?
+        self.request(SignedDuration::ZERO, RETRIED, effect)
+            .await
+            .map_err(|_| Error::failed("a request", "it failed"))?
     }
 
     async fn send<T>(&self, hints: Vec<Delayed<T>>, work: fn(Hint<T>) -> Work) -> Result<()> {
@@ -119,7 +144,10 @@ impl Cloud for Port {
         );
         let read = |state: &mut State| {
             state.reads += 1;
-            if let Some(region) = state.elsewhere.get(&scope.region) {
+            if let Some(log) = state.log() {
+                log.count_read(query.part);
+            }
+            if let Some(region) = state.elsewhere.get(&scope.region).or(state.script.stale_region(query.part)) {
                 return region.read(query, state.now);
             }
             let is_stale = !self.is_ideal && state.strikes(|it| it.stale_read);
@@ -127,24 +155,34 @@ impl Cloud for Port {
             let past = state.past.iter().find(|(until, _)| is_stale && *until > then);
             past.map_or(&state.region, |(_, region)| region).read(query, state.now)
         };
-        self.request(0.3, read).await.map_err(|mishap| mishap.error("Describe"))
+        self.request(STEADY_LATENCY, 0.3, read).await.map_err(|mishap| mishap.error("Describe"))
     }
 
     async fn write(&self, scope: &Scope, call: &Call, token: &str) -> Result<Reply, AwsError> {
         let action = call.action();
         self.reach(scope, &action).await?;
         let write = |state: &mut State| {
-            state.faults.refused.get(&*action).cloned().map_or(Ok(()), Err)?;
             let is_new = !state.region.ec2.knows(token);
             let before = state.is_watched.then(|| Box::new(state.region.clone()));
-            let reply = match state.elsewhere.get_mut(&scope.region) {
-                Some(region) => region.write(call, token, state.now)?,
-                None => state.change(|region, now| region.write(call, token, now))?,
+            let outcome = match (state.faults.refused.get(&*action), state.elsewhere.get_mut(&scope.region)) {
+                (Some(refusal), _) => Err(refusal.clone()),
+                (None, Some(region)) => region.write(call, token, state.now),
+                (None, None) => state.change(|region, now| region.write(call, token, now)),
             };
+            let elapsed = state.now.duration_since(START);
+            if let Some(log) = state.log() {
+                log.add_write(elapsed, (scope.region != REGION).then_some(&scope.region), call, &outcome);
+            }
+            let reply = outcome?;
+            state.script.crash_if(|fault| matches!(fault, CrashAfterCall(aim) if aim == action));
             state.writes.push(Write { time: state.now, call: call.clone(), is_new, before });
             Ok(reply)
         };
-        let result: Result<_, Refusal> = self.request(1.0, write).await.map_err(|mishap| mishap.error(&action))?;
+        let result: Result<_, Refusal> =
+            self.request(STEADY_LATENCY, 1.0, write).await.map_err(|mishap| mishap.error(&action))?;
+        if result.is_ok() && self.world.lock().script.loses_reply_to(&action) {
+            return Err(Mishap::LostReply.error(&action));
+        }
         result.map_err(|refusal| AwsError {
             action,
             code: refusal.code.into(),
@@ -171,6 +209,7 @@ impl Store for Port {
     async fn put_if(&self, item: Item, expected: Option<Version>) -> Result<()> {
         self.plain(|state| {
             state.store_writes += 1;
+            state.script.crash_if(|fault| matches!(fault, CrashAfterPut(pk, sk) if pk == item.pk && sk == item.sk));
             at_once(self.world.store.put_if(item, expected))
         })
         .await
@@ -179,6 +218,9 @@ impl Store for Port {
     async fn delete_if(&self, pk: &str, sk: &str, expected: Version) -> Result<()> {
         self.plain(|state| {
             state.store_writes += 1;
+            state
+                .script
+                .crash_if(|fault| matches!(fault, CrashAfterDelete(partition, sort) if (partition, sort) == (pk, sk)));
             at_once(self.world.store.delete_if(pk, sk, expected))
         })
         .await

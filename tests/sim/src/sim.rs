@@ -11,7 +11,7 @@ use std::{
 use drover_reconcile::{
     Engine, Home, Settings,
     ledger::{Declaration, Stage},
-    ports::{Call, Hint, MemoryStore, Reply, Scope, Source},
+    ports::{Call, Hint, MemoryStore, Part, Reply, Scope, Source},
 };
 use drover_spec::Key;
 use futures::FutureExt;
@@ -21,9 +21,11 @@ use serde_json::Value;
 use self::lambda::Invocation;
 use crate::{
     cloud::Region,
+    golden::CallLog,
     port::Port,
     scaling::{ACCOUNT, Refusal, Tuning},
-    world::{Message, REGION, State, Work, World},
+    script::{ScriptedFault, Snapshot},
+    world::{Message, REGION, START, State, Work, World},
 };
 
 pub fn seconds(count: i64) -> SignedDuration {
@@ -54,9 +56,23 @@ pub struct Sim {
     window: Option<(Timestamp, Vec<Message>)>,
 }
 
+impl Drop for Sim {
+    fn drop(&mut self) {
+        // A scenario that has already failed has stopped early, and a second panic would abort all the others.
+        if std::thread::panicking() {
+            return;
+        }
+        let log = self.state().call_log.take();
+        if let Some(log) = log {
+            log.check();
+        }
+    }
+}
+
 impl Sim {
+    /// A world in which the seed decides every latency.
     pub fn new(seed: u64) -> Self {
-        let (now, mut rng) = (Timestamp::UNIX_EPOCH + minutes(30_000_000), fastrand::Rng::with_seed(seed));
+        let (now, mut rng) = (START, fastrand::Rng::with_seed(seed));
         let scope = Scope::new(ACCOUNT, REGION);
         let tuning = Tuning::random(&mut rng);
         let state = State {
@@ -75,6 +91,9 @@ impl Sim {
             is_watched: false,
             reads: 0,
             store_writes: 0,
+            prefers_steady: false,
+            script: Default::default(),
+            call_log: None,
         };
 
         Self {
@@ -88,6 +107,42 @@ impl Sim {
             backlog: VecDeque::new(),
             window: None,
         }
+    }
+
+    /// A world in which cloud calls and messages take a fixed time, and other requests take none. So an added store
+    /// request or random draw moves nothing. While a random fault is set, the world is as in [`Self::new`].
+    pub fn steady(seed: u64) -> Self {
+        let sim = Self::new(seed);
+        sim.state().prefers_steady = true;
+        sim
+    }
+
+    /// A steady world. When it is dropped, its cloud calls must equal those in the running test's golden file.
+    pub fn recorded(seed: u64) -> Self {
+        let sim = Self::steady(seed);
+        sim.state().call_log = Some(CallLog::open());
+        sim
+    }
+
+    /// Runs until the fault has struck. Panics if the fault finds no target, since the scenario would test nothing.
+    pub fn run_until(&mut self, fault: ScriptedFault) {
+        self.state().script.pending = Some(fault);
+        let deadline = self.now() + minutes(10);
+        while self.state().script.pending.is_some() {
+            assert!(self.now() < deadline, "no request in ten minutes matched {fault:?}");
+            self.run_for(SignedDuration::from_millis(10));
+        }
+    }
+
+    pub fn snapshot(&self) -> Snapshot {
+        Snapshot(self.state().region.clone())
+    }
+
+    /// Runs for that long, while reads of those parts show the snapshot.
+    pub fn run_with_stale_reads(&mut self, length: SignedDuration, snapshot: &Snapshot, parts: &[Part]) {
+        self.state().script.stale = Some((snapshot.clone(), parts.to_vec()));
+        self.run_for(length);
+        self.state().script.stale = None;
     }
 
     /// The world, to look at or to set faults in.

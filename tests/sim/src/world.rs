@@ -16,13 +16,18 @@ use jiff::{SignedDuration, Timestamp};
 use crate::{
     Faults,
     cloud::{Region, Write},
+    golden::CallLog,
     scaling::text,
+    script::Script,
     seconds,
 };
 
 /// The one in which time passes and reads go stale.
 pub const REGION: &str = "us-east-1";
 pub const LONGEST_STALENESS: SignedDuration = SignedDuration::from_secs(20);
+pub const START: Timestamp = Timestamp::constant(1_800_000_000, 0);
+/// How long every message takes in a steady world.
+const STEADY_DELIVERY: SignedDuration = SignedDuration::from_millis(100);
 
 #[derive(Clone, Debug)]
 pub enum Work {
@@ -67,6 +72,10 @@ pub struct State {
     pub is_watched: bool,
     pub reads: usize,
     pub store_writes: usize,
+    /// Whether timings are fixed while no fault is random. See [`crate::Sim::steady`].
+    pub(crate) prefers_steady: bool,
+    pub(crate) script: Script,
+    pub(crate) call_log: Option<CallLog>,
 }
 
 pub struct World {
@@ -103,6 +112,19 @@ impl State {
         self.serial
     }
 
+    pub(crate) fn is_steady(&self) -> bool {
+        self.prefers_steady && !self.faults.are_random()
+    }
+
+    /// The log in which to record a call. A fault closes the log, because the engine retries with random jitter.
+    pub(crate) fn log(&mut self) -> Option<&mut CallLog> {
+        let log = self.call_log.as_mut()?;
+        if self.faults.are_random() || !self.faults.refused.is_empty() {
+            log.close();
+        }
+        Some(log)
+    }
+
     pub fn strikes(&mut self, fault: fn(&Faults) -> f64) -> bool {
         self.rng.f64() < fault(&self.faults)
     }
@@ -113,6 +135,8 @@ impl State {
         for _ in 0..copies {
             let lateness = if self.strikes(|it| it.late_message) {
                 seconds(self.rng.i64(1..90))
+            } else if self.is_steady() {
+                STEADY_DELIVERY
             } else {
                 SignedDuration::from_millis(self.rng.i64(1..200))
             };

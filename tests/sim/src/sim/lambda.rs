@@ -88,7 +88,8 @@ impl Sim {
             timer.remove().wake();
         }
         // A poller takes what is visible, and sometimes lingers for more.
-        let horizon = now + SignedDuration::from_millis(if state.rng.bool() { 200 } else { 0 });
+        let lingers = !state.is_steady() && state.rng.bool();
+        let horizon = now + SignedDuration::from_millis(if lingers { 200 } else { 0 });
         let is_due = state.messages.keys().next().is_some_and(|(time, _)| *time <= now);
         let due: Vec<_> =
             state.messages.extract_if(..=(horizon, u64::MAX), |_, _| is_due).map(|(_, message)| message).collect();
@@ -155,7 +156,13 @@ impl Sim {
                 self.crashes += 1;
                 continue;
             }
-            match invocation.future.as_mut().poll(&mut Context::from_waker(&Waker::from(invocation.is_woken.clone()))) {
+            let waker = Waker::from(invocation.is_woken.clone());
+            let progress = invocation.future.as_mut().poll(&mut Context::from_waker(&waker));
+            if std::mem::take(&mut self.state().script.has_crashed) {
+                self.crashes += 1;
+                continue;
+            }
+            match progress {
                 Poll::Pending => self.running.push(invocation),
                 Poll::Ready(failed) => {
                     self.durations.push(now.duration_since(invocation.began));

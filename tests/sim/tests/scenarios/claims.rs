@@ -64,7 +64,7 @@ fn ten_launches_for_three_interfaces_give_three_claims_in_the_right_zones_and_se
 
 #[test]
 fn a_successor_waits_for_the_interface_and_gets_the_volume_and_address_that_go_with_it() {
-    let mut sim = Sim::new(1);
+    let mut sim = Sim::recorded(1);
     let interfaces = ["one", "two"].map(|node| provide(&sim, Sort::Interface, A, node));
     let [volumes, addresses] =
         [Sort::Volume, Sort::Address].map(|sort| ["two", "one"].map(|node| provide(&sim, sort, A, node)));
@@ -85,7 +85,7 @@ fn a_successor_waits_for_the_interface_and_gets_the_volume_and_address_that_go_w
 
 #[test]
 fn an_instance_that_is_terminated_during_its_steps_releases_its_claims() {
-    let mut sim = Sim::new(1);
+    let mut sim = Sim::recorded(1);
     let id = provide(&sim, Sort::Interface, A, "");
     push(
         &mut sim,
@@ -98,7 +98,7 @@ fn an_instance_that_is_terminated_during_its_steps_releases_its_claims() {
 
 #[test]
 fn what_is_not_claimable_or_in_another_zone_is_left_and_that_is_reported_at_once() {
-    let mut sim = Sim::new(1);
+    let mut sim = Sim::recorded(1);
     let tags = [("pool".into(), TagValue::Plain("db".into()))].into();
     let unmarked = sim.state().region.ec2.provide(Sort::Interface, A, &tags);
     let elsewhere = provide(&sim, Sort::Interface, B, "");
@@ -114,7 +114,7 @@ fn a_roll_surges_only_as_far_as_there_are_spares_and_otherwise_terminates_first(
         let rollout = json!({"maxSurge": 2, "maxUnavailable": unavailable});
         let text =
             |image| rolled(image, json!({"rollout": rollout, "lifecycle": {"onLaunch": {"steps": [interface()]}}}));
-        let mut sim = Sim::new(1);
+        let mut sim = Sim::recorded(1);
         (0..4 + spares).for_each(|_| drop(provide(&sim, Sort::Interface, A, "")));
         sim.upload("web.yaml", &text("ami-1"));
         sim.run_for(minutes(5));

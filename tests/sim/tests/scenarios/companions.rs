@@ -85,7 +85,7 @@ fn companions_beside_inline_lists_cause_no_fight_even_with_the_store_lost() {
     );
     let mut sim = running(&text);
     assert_eq!(much_later(&mut sim), NOTHING);
-    let mut second = Sim::new(2);
+    let mut second = Sim::recorded(2);
     second.state().region = sim.state().region.clone();
     assert_eq!((push(&mut second, &text), second.phase("Attachment/one")), (vec![], Some(Phase::Ready)));
 

@@ -9,7 +9,7 @@ use super::*;
 
 #[test]
 fn an_upload_makes_the_fleet_in_two_calls_and_says_when_it_is_ready() {
-    let mut sim = Sim::new(1);
+    let mut sim = Sim::recorded(1);
     sim.upload("web.yaml", &plain_fleet());
     sim.run_for(seconds(5));
     assert_eq!(sim.take_actions(), ["CreateLaunchTemplate", "CreateAutoScalingGroup"]);
@@ -27,7 +27,7 @@ fn an_upload_makes_the_fleet_in_two_calls_and_says_when_it_is_ready() {
 
 #[test]
 fn a_group_put_before_its_template_waits_and_is_woken() {
-    let mut sim = Sim::new(1);
+    let mut sim = Sim::recorded(1);
     sim.next_sweep = None;
     sim.put(Source::Item(GROUP.into()), Some(&group(json!({})).to_string()));
     sim.run_for(minutes(3));

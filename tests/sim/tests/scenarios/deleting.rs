@@ -26,7 +26,7 @@ fn a_removed_file_is_deleted_after_the_grace_period_and_users_go_first() {
 
 #[test]
 fn absent_skips_grace_and_brake_and_needs_only_a_name() {
-    let mut sim = Sim::new(1);
+    let mut sim = Sim::recorded(1);
     push(&mut sim, &plain_fleet());
     let bare = ["LaunchTemplate", "AutoscalingGroup"].map(|kind| manifest(kind, "web", absent(), json!({})));
     assert_eq!(push(&mut sim, &file(&bare)), IN_ORDER);
@@ -78,7 +78,7 @@ fn a_resource_is_kept_if_the_last_accepted_or_the_last_written_manifest_says_so(
 
 #[test]
 fn an_explicit_delete_skips_grace_and_brake() {
-    let mut sim = Sim::new(1);
+    let mut sim = Sim::recorded(1);
     let item = Source::Item(TEMPLATE.into());
     sim.put(item.clone(), Some(&template(json!({})).to_string()));
     much_later(&mut sim);

@@ -84,7 +84,7 @@ fn tags_of_others_stay_unless_clear_tags_is_set_and_aws_tags_always_do() {
 
 #[test]
 fn a_sweep_at_rest_makes_three_queries_for_sixty_fleets_and_writes_only_its_heartbeat() {
-    let mut sim = Sim::new(1);
+    let mut sim = Sim::recorded(1);
     sim.upload(
         "many.yaml",
         &(0..60).map(|n| plain_fleet().replace("web", &format!("web{n}"))).collect::<Vec<_>>().join("\n---\n"),

@@ -84,7 +84,7 @@ fn whatever_was_made_by_hand_is_adopted_with_no_write_but_tags_and_then_planned_
 
 #[test]
 fn an_export_has_references_and_text_and_neither_defaults_nor_what_others_keep() {
-    let sim = Sim::new(1);
+    let sim = Sim::recorded(1);
     let id = template_by_hand(&sim, "base", json!({"imageId": "ami-1", "userData": "aGkK"}));
     group_by_hand(&sim, json!({"LaunchTemplate": {"LaunchTemplateId": id, "Version": "1"}, "DesiredCapacity": 2}));
     let policy = json!({"PolicyName": "ECSManagedAutoScalingPolicy-1", "AdjustmentType": "ExactCapacity", "ScalingAdjustment": 1});
@@ -102,7 +102,7 @@ fn an_export_has_references_and_text_and_neither_defaults_nor_what_others_keep()
 
 #[test]
 fn names_that_a_key_cannot_hold_stay_apart_and_a_selection_narrows() {
-    let sim = Sim::new(1);
+    let sim = Sim::recorded(1);
     let ids = ["a/b", "a(b", "(((", "other"].map(|name| template_by_hand(&sim, name, json!({"imageId": "ami-1"})));
     let tags = [("team".into(), drover_spec::TagValue::Plain("red".into()))].into();
     sim.by_hand(Call::CreateTags { id: ids[3].clone(), tags }).unwrap();
@@ -119,7 +119,7 @@ fn names_that_a_key_cannot_hold_stay_apart_and_a_selection_narrows() {
 
 #[test]
 fn overrides_that_have_images_of_their_own_are_reported_and_left_alone() {
-    let mut sim = Sim::new(1);
+    let mut sim = Sim::recorded(1);
     let template = json!({"LaunchTemplateId": template_by_hand(&sim, "web", json!({"imageId": "ami-1"}))});
     let overrides = json!([{"InstanceType": "m6g.large", "ImageId": "ami-arm"}]);
     let launch = json!({"LaunchTemplateSpecification": template, "Overrides": overrides});

@@ -110,7 +110,7 @@ fn an_inline_hook_is_in_the_create_call_and_then_edited_in_place() {
         sim.scale_by_hand("DescribeLifecycleHooks", json!({"AutoScalingGroupName": "web"})).unwrap()["LifecycleHooks"]
             .clone()
     };
-    let mut sim = Sim::new(1);
+    let mut sim = Sim::recorded(1);
     let first = json!({
         "heartbeatTimeout": 60, "notificationTargetArn": "arn:q", "roleArn": "arn:r", "notificationMetadata": "m",
     });
@@ -131,7 +131,7 @@ fn an_inline_hook_is_in_the_create_call_and_then_edited_in_place() {
 #[test]
 fn load_balancer_capacity_is_awaited_at_creation_or_always_as_asked() {
     for (field, later) in [("minElbCapacity", Phase::Ready), ("waitForElbCapacity", Phase::Working)] {
-        let mut sim = Sim::new(1);
+        let mut sim = Sim::recorded(1);
         let fail = |sim: &Sim, balancers: &[&str]| {
             sim.state().region.scaling.failing_balancers = balancers.iter().map(|it| it.to_string()).collect()
         };
@@ -180,7 +180,7 @@ fn a_group_can_start_from_a_launch_configuration_or_an_instance_and_move_to_a_te
 
 #[test]
 fn a_followed_parameter_is_checked_at_each_sweep_and_its_value_is_never_quoted() {
-    let mut sim = Sim::new(1);
+    let mut sim = Sim::recorded(1);
     let set = |sim: &Sim, value: &str| sim.state().region.ec2.parameters.insert("/image".into(), value.into());
     set(&sim, "ami-1");
     push(&mut sim, &fleet(json!({"forProvider": {"imageId": null, "imageIdFromParameter": "/image"}}), json!({})));
@@ -226,7 +226,7 @@ fn default_tags_follow_their_provider_config_and_a_missing_one_is_awaited_unless
 
     for (resolution, calls) in [("Required", 0), ("Optional", 1)] {
         let reference = json!({"providerConfigRef": {"name": "prod", "policy": {"resolution": resolution}}});
-        assert_eq!(push(&mut Sim::new(1), &template(reference).to_string()).len(), calls);
+        assert_eq!(push(&mut Sim::recorded(1), &template(reference).to_string()).len(), calls);
     }
 }
 

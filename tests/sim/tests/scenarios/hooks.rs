@@ -28,7 +28,7 @@ fn invoke(name: &str) -> Value {
 }
 
 pub fn started(text: &str, faults: Faults) -> Sim {
-    let mut sim = Sim::new(1);
+    let mut sim = Sim::recorded(1);
     sim.state().faults = faults;
     sim.upload("web.yaml", text);
     sim.run_for(minutes(2));

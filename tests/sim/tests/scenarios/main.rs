@@ -1,4 +1,5 @@
-//! One behaviour at a time, on the simulator, with no random faults.
+//! One behaviour at a time, on the simulator. The cloud calls on a `Sim::recorded` must equal the scenario's
+//! golden file.
 
 mod claims;
 mod companions;
@@ -6,6 +7,7 @@ mod converging;
 mod deleting;
 mod drift;
 mod exporting;
+mod golden_files;
 mod group_fields;
 mod hooks;
 mod machines;
@@ -87,7 +89,7 @@ fn push(sim: &mut Sim, text: &str) -> Vec<String> {
 
 /// A settled fleet, and another template so that removing the fleet leaves something managed.
 fn running(text: &str) -> Sim {
-    let mut sim = Sim::new(1);
+    let mut sim = Sim::recorded(1);
     sim.upload(
         "other.yaml",
         &manifest("LaunchTemplate", "other", json!({"forProvider": {"imageId": "ami-9"}}), json!({})).to_string(),
@@ -131,7 +133,7 @@ fn subnet(name: &str) -> Value {
 
 /// A settled VPC `main` with the subnet `a`, in a file of their own.
 fn networked() -> Sim {
-    let mut sim = Sim::new(1);
+    let mut sim = Sim::recorded(1);
     sim.upload("network.yaml", &file(&[vpc("main"), subnet("a")]));
     sim.run_for(minutes(1));
     sim.take_actions();

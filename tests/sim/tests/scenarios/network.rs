@@ -39,7 +39,10 @@ fn the_example_converges_in_any_order_from_one_file_or_many_with_no_sweep_to_hel
 
 #[test]
 fn a_plan_of_the_example_creates_everything() {
-    assert_eq!(preview(&Sim::new(1), EXAMPLE).iter().map(|it| it.action).collect::<Vec<_>>(), [Action::Create; 11]);
+    assert_eq!(
+        preview(&Sim::recorded(1), EXAMPLE).iter().map(|it| it.action).collect::<Vec<_>>(),
+        [Action::Create; 11]
+    );
 }
 
 #[test]
@@ -100,7 +103,7 @@ fn a_foreign_interface_in_a_subnet_is_named_and_never_deleted() {
 #[test]
 fn with_the_store_lost_every_kind_is_found_again_by_its_tags() {
     let sim = running(EXAMPLE);
-    let mut second = Sim::new(2);
+    let mut second = Sim::recorded(2);
     second.state().region = sim.state().region.clone();
     assert_eq!(push(&mut second, EXAMPLE), NOTHING);
     assert!(all_ready(&second));

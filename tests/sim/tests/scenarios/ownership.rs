@@ -62,7 +62,7 @@ fn a_group_of_another_deployment_key_or_home_is_refused_even_by_external_name() 
 
 #[test]
 fn a_stack_takes_over_from_run_and_never_the_reverse() {
-    let mut sim = Sim::new(1);
+    let mut sim = Sim::recorded(1);
     let stack = std::mem::replace(&mut sim.settings.home, Home::Run);
     push(&mut sim, &plain_fleet());
     sim.settings.home = stack;
@@ -75,7 +75,7 @@ fn a_stack_takes_over_from_run_and_never_the_reverse() {
 
 #[test]
 fn an_external_name_that_was_never_seen_creates_nothing() {
-    let mut sim = Sim::new(1);
+    let mut sim = Sim::recorded(1);
     let calls = push(
         &mut sim,
         &file(&[adopting(template(json!({})), "lt-0123456789abcdef0"), adopting(group(json!({})), "typo")]),
@@ -112,6 +112,6 @@ fn plan_sees_that_two_keys_would_take_one_name() {
     let mut twin = template(json!({}));
     twin["metadata"]["namespace"] = "prod".into();
     let reasons: Vec<_> =
-        preview(&Sim::new(1), &file(&[template(json!({})), twin])).iter().map(|it| it.reason).collect();
+        preview(&Sim::recorded(1), &file(&[template(json!({})), twin])).iter().map(|it| it.reason).collect();
     assert_eq!(reasons, [None, Some(Reason::NotOwned)]);
 }

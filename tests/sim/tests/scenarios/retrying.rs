@@ -7,7 +7,7 @@ use drover_sim::{scaling::Refusal, seconds};
 use super::*;
 
 fn refusing(code: &'static str, message: &str) -> Sim {
-    let sim = Sim::new(1);
+    let sim = Sim::recorded(1);
     sim.state().faults.refused.insert("CreateAutoScalingGroup", Refusal { code, message: message.into() });
     sim
 }
@@ -43,7 +43,7 @@ fn a_wait_of_hours_is_a_chain_of_messages_that_nothing_cuts_short() {
 
 #[test]
 fn a_resource_has_one_chain_of_wake_ups_however_many_hints_arrive() {
-    let mut sim = Sim::new(1);
+    let mut sim = Sim::recorded(1);
     sim.state().region.scaling.tuning.boot = minutes(9);
     sim.next_sweep = None;
     push(&mut sim, &plain_fleet());
@@ -59,7 +59,7 @@ fn a_resource_has_one_chain_of_wake_ups_however_many_hints_arrive() {
 
 #[test]
 fn capacity_that_never_comes_stalls_at_the_timeout_with_the_failed_launch_and_recovers() {
-    let mut sim = Sim::new(1);
+    let mut sim = Sim::recorded(1);
     sim.state().region.ec2.launch_failure = Some("no m5.large capacity".into());
     push(&mut sim, &fleet(json!({}), json!({"forProvider": {"waitForCapacityTimeout": "3m"}})));
     assert_eq!(sim.phase(GROUP), Some(Phase::Working));
@@ -73,7 +73,7 @@ fn capacity_that_never_comes_stalls_at_the_timeout_with_the_failed_launch_and_re
 
 #[test]
 fn a_timeout_of_zero_does_not_wait_for_capacity() {
-    let mut sim = Sim::new(1);
+    let mut sim = Sim::recorded(1);
     sim.upload("web.yaml", &fleet(json!({}), json!({"forProvider": {"waitForCapacityTimeout": 0}})));
     sim.run_for(seconds(5));
     assert_eq!(sim.phase(GROUP), Some(Phase::Ready));
@@ -92,7 +92,7 @@ fn every_loop_ends_when_nothing_can_be_done() {
 
 #[test]
 fn a_corrected_template_gives_a_stalled_group_its_whole_timeout_again() {
-    let mut sim = Sim::new(1);
+    let mut sim = Sim::recorded(1);
     sim.state().region.ec2.launch_failure = Some("no capacity".into());
     push(&mut sim, &plain_fleet());
     much_later(&mut sim);
@@ -110,7 +110,7 @@ fn a_failed_launch_shows_at_once_and_ends_the_wait_only_if_it_cannot_pass() {
         ("We currently do not have sufficient capacity", false, Phase::Working),
         ("Invalid IAM Instance Profile name", false, Phase::Working),
     ] {
-        let mut sim = Sim::new(1);
+        let mut sim = Sim::recorded(1);
         sim.state().region.ec2.launch_failure = Some(cause.into());
         sim.upload("web.yaml", &fleet(json!({}), json!({"forProvider": {"ignoreFailedScalingActivities": ignores}})));
         sim.run_for(seconds(5));
@@ -141,7 +141,7 @@ fn a_settled_resource_that_can_no_longer_be_read_stalls_and_recovers_by_the_swee
 #[test]
 fn a_denial_just_after_a_write_is_taken_for_a_tag_that_iam_cannot_see_yet_but_not_for_long() {
     for (denied_for, phase) in [(seconds(10), Phase::Working), (minutes(1), Phase::Stalled)] {
-        let mut sim = Sim::new(1);
+        let mut sim = Sim::recorded(1);
         sim.state().faults.refused.insert("SuspendProcesses", Refusal { code: "AccessDenied", message: "no".into() });
         sim.upload("web.yaml", &fleet(json!({}), json!({"forProvider": {"suspendedProcesses": ["AZRebalance"]}})));
         sim.run_for(denied_for);

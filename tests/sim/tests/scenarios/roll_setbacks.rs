@@ -12,7 +12,7 @@ fn settings_that_only_some_instances_have_are_not_taken_for_good_after_a_lost_st
     let mut first = settled(&rolled("ami-1", json!({})));
     let text = rolled("ami-silent", json!({}));
     begin(&mut first, &text);
-    let mut sim = Sim::new(2);
+    let mut sim = Sim::recorded(2);
     sim.state().region = first.state().region.clone();
     sim.upload("web.yaml", &text);
     much_later(&mut sim);

@@ -392,7 +392,7 @@ fn latest_is_set_to_its_number_and_a_new_image_rolls_the_group_once() {
 #[test]
 fn a_followed_parameter_rolls_and_can_be_rolled_back_long_after() {
     let text = rolled("ami-1", json!({})).replace(r#""imageId":"ami-1""#, r#""imageIdFromParameter":"/image""#);
-    let mut sim = Sim::new(1);
+    let mut sim = Sim::recorded(1);
     for image in ["ami-1", "ami-2"] {
         sim.state().region.ec2.parameters.insert("/image".into(), image.into());
         sim.upload("web.yaml", &text);
@@ -419,7 +419,7 @@ fn a_tag_edit_an_adoption_and_a_lost_status_replace_nothing() {
         1,
     );
     for text in [&lost, &adopted] {
-        let mut second = Sim::new(2);
+        let mut second = Sim::recorded(2);
         second.state().region = sim.state().region.clone();
         if *text == adopted {
             second

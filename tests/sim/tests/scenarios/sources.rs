@@ -158,7 +158,7 @@ fn a_key_declared_twice_stays_with_its_first_source_until_that_lets_go() {
 
 #[test]
 fn a_lost_event_is_made_up_for_by_the_sweep() {
-    let mut sim = Sim::new(1);
+    let mut sim = Sim::recorded(1);
     sim.state().sources.insert(Source::File("web.yaml".into()), vec![Some(plain_fleet().into())]);
     assert_eq!(much_later(&mut sim), ["CreateLaunchTemplate", "CreateAutoScalingGroup"]);
 }

@@ -18,7 +18,7 @@ fn reads_during(sim: &mut Sim, length: i64) -> usize {
 
 #[test]
 fn fleets_in_twenty_regions_converge_with_three_in_ten_calls_throttled_and_each_is_made_once() {
-    let mut sim = Sim::new(1);
+    let mut sim = Sim::recorded(1);
     sim.state().faults.crowded = 0.3;
     sim.declare_estate(200, 20);
     assert!(sim.await_ready(400).is_some());
@@ -31,7 +31,7 @@ fn fleets_in_twenty_regions_converge_with_three_in_ten_calls_throttled_and_each_
 
 #[test]
 fn a_region_that_does_not_answer_delays_no_other_and_nothing_there_is_taken_for_missing() {
-    let mut sim = Sim::new(1);
+    let mut sim = Sim::recorded(1);
     sim.declare_estate(3, 3);
     sim.await_ready(6).unwrap();
     let lost = sim.state().elsewhere.remove(&region(0)).unwrap();
@@ -46,7 +46,7 @@ fn a_region_that_does_not_answer_delays_no_other_and_nothing_there_is_taken_for_
 
 #[test]
 fn a_scope_too_large_for_one_invocation_is_swept_in_slices() {
-    let mut sim = Sim::new(1);
+    let mut sim = Sim::recorded(1);
     let external = |n| json!({"apiVersion": "drover/v1", "kind": "External", "metadata": {"name": format!("key-{n}")}, "spec": {"kind": "Key", "id": "1"}});
     sim.upload("keys.json", &(0..4_000).map(external).collect::<Value>().to_string());
     sim.upload("web.yaml", &plain_fleet());
@@ -70,7 +70,7 @@ fn a_throttled_sweep_stops_reading_and_queues_nothing() {
 
 #[test]
 fn resources_that_wait_are_polled_together() {
-    let mut sim = Sim::new(1);
+    let mut sim = Sim::recorded(1);
     sim.state().region.scaling.tuning.boot = minutes(9);
     for n in 0..30 {
         sim.upload(&format!("{n}.yaml"), &plain_fleet().replace("web", &format!("web{n}")));
