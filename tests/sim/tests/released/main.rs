@@ -5,8 +5,10 @@
 
 mod calls;
 mod decoding;
+mod digests;
 mod fixture;
 mod hooks;
+mod names;
 mod resources;
 mod rolls;
 mod upgrade;
