@@ -148,7 +148,13 @@ impl Trigger {
 
 impl fmt::Display for Trigger {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "on{self:?}")
+        // Users see these names in manifests and in signal tags, so renaming a variant must not change them.
+        f.write_str(match self {
+            Self::Launch => "onLaunch",
+            Self::Terminate => "onTerminate",
+            Self::Warm => "onWarm",
+            Self::Return => "onReturn",
+        })
     }
 }
 

@@ -39,49 +39,101 @@ pub struct Field {
     pub shape: Shape,
 }
 
+/// Keywords that describe a value without restricting it.
+const ANNOTATIONS: [&str; 4] = ["$schema", "title", "description", "default"];
+
+/// A JSON Schema that no [`Shape`] stands for.
+#[derive(Debug, thiserror::Error)]
+#[error("the reader has no shape for the schema {0}; add one in shape.rs")]
+struct UnknownSchema(Value);
+
+/// The texts in a keyword that holds one text or a list of them.
+fn texts(value: &Value) -> Vec<String> {
+    let all = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
+    all.iter().filter_map(Value::as_str).map(Into::into).collect()
+}
+
+/// Whether the schema is that of `serde_json::Value`.
+fn allows_anything(schema: &Value) -> bool {
+    let is_annotation = |keyword: &String| ANNOTATIONS.contains(&keyword.as_str());
+    *schema == true || schema.as_object().is_some_and(|keywords| keywords.keys().all(is_annotation))
+}
+
 impl Shape {
+    /// Panics if `T` has a schema that the reader can't check. No input can cause that, and a test tries every kind.
     pub fn of<T: JsonSchema>() -> Self {
+        Self::try_of::<T>().unwrap_or_else(|error| panic!("{}: {error}", T::schema_name()))
+    }
+
+    fn try_of<T: JsonSchema>() -> Result<Self, UnknownSchema> {
         let settings = SchemaSettings::default().with(|settings| settings.inline_subschemas = true);
         Self::from_schema(settings.into_generator().into_root_schema_for::<T>().as_value())
     }
 
-    fn from_schema(schema: &Value) -> Self {
-        let texts = |value: &Value| -> Vec<String> {
-            let all = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
-            all.iter().filter_map(Value::as_str).map(Into::into).collect()
-        };
+    fn from_schema(schema: &Value) -> Result<Self, UnknownSchema> {
         let number = |whole, min, max| Self::Number {
             whole,
             min: schema["minimum"].as_f64().unwrap_or(min),
             max: schema["maximum"].as_f64().unwrap_or(max),
         };
-        match texts(&schema["type"]).first().map(String::as_str) {
-            _ if schema["x-any"] == true => Self::Any,
+        // Every field may be null, which means that it isn't declared.
+        let types = texts(&schema["type"]);
+        let types: Vec<_> = types.iter().map(String::as_str).filter(|name| *name != "null").collect();
+        let alternatives = schema["oneOf"].as_array().or(schema["anyOf"].as_array());
+        Ok(match (&types[..], alternatives) {
+            _ if schema["x-any"] == true || allows_anything(schema) => Self::Any,
             _ if schema["x-texts"] == true => Self::Texts,
-            Some("object") if schema["additionalProperties"].is_object() => {
-                Self::Map(Box::new(Self::from_schema(&schema["additionalProperties"])))
-            }
-            Some("object") => {
-                let field = |(name, field): (&String, &Value)| Field {
-                    name: name.clone(),
-                    alias: field["x-alias"].as_str().map(Into::into),
-                    description: field["description"].as_str().unwrap_or_default().replace('\n', " "),
-                    required: texts(&schema["required"]).contains(name),
-                    shape: Self::from_schema(field),
-                };
-                let fields = schema["properties"].as_object().into_iter().flatten().map(field).collect();
-                Self::Object(Object { fields })
-            }
-            Some("array") => Self::List(Box::new(Self::from_schema(&schema["items"]))),
-            Some("boolean") => Self::Boolean,
-            Some("integer") => number(true, 0.0, i32::MAX.into()),
-            Some("number") => number(false, f64::MIN, f64::MAX),
             _ if schema["x-amount"] == true => Self::Amount,
             _ if schema["x-duration"] == true => Self::Duration,
-            _ if schema["format"] == "date-time" => Self::Time,
-            _ if schema["enum"].is_array() => Self::Choice(texts(&schema["enum"])),
-            _ => Self::Text,
+            ([], Some(alternatives)) => Self::from_alternatives(schema, alternatives)?,
+            (["object"], None) => Self::from_object(schema)?,
+            (["array"], None) if !schema["items"].is_null() => Self::List(Self::from_schema(&schema["items"])?.into()),
+            (["boolean"], None) => Self::Boolean,
+            (["integer"], None) => number(true, 0.0, i32::MAX.into()),
+            (["number"], None) => number(false, f64::MIN, f64::MAX),
+            (["string"], None) if schema["format"] == "date-time" => Self::Time,
+            (["string"], None) if schema["enum"].is_array() => Self::Choice(texts(&schema["enum"])),
+            (["string"], None) if schema["const"].is_string() => Self::Choice(texts(&schema["const"])),
+            (["string"], None) => Self::Text,
+            _ => return Err(UnknownSchema(schema.clone())),
+        })
+    }
+
+    fn from_object(schema: &Value) -> Result<Self, UnknownSchema> {
+        let (properties, others) = (schema["properties"].as_object(), &schema["additionalProperties"]);
+        if !others.is_null() && *others != false {
+            return match properties {
+                None => Ok(Self::Map(Self::from_schema(others)?.into())),
+                Some(_) => Err(UnknownSchema(schema.clone())),
+            };
         }
+        let mut fields = Vec::new();
+        for (name, field) in properties.into_iter().flatten() {
+            fields.push(Field {
+                name: name.clone(),
+                alias: field["x-alias"].as_str().map(Into::into),
+                description: field["description"].as_str().unwrap_or_default().replace('\n', " "),
+                required: texts(&schema["required"]).contains(name),
+                shape: Self::from_schema(field)?,
+            });
+        }
+        Ok(Self::Object(Object { fields }))
+    }
+
+    /// schemars writes `oneOf` for an enum with a documented variant, and `anyOf` for an `Option` of such an enum.
+    fn from_alternatives(schema: &Value, alternatives: &[Value]) -> Result<Self, UnknownSchema> {
+        let alternatives: Vec<_> = alternatives.iter().filter(|alternative| alternative["type"] != "null").collect();
+        if let [only] = alternatives[..] {
+            return Self::from_schema(only);
+        }
+        let mut choices = Vec::new();
+        for alternative in alternatives {
+            match Self::from_schema(alternative)? {
+                Self::Choice(more) => choices.extend(more),
+                _ => return Err(UnknownSchema(schema.clone())),
+            }
+        }
+        Ok(Self::Choice(choices))
     }
 
     /// The shape at a dotted path, in which `name[]` is an item of that list.
@@ -131,4 +183,67 @@ pub fn nearest<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> Opti
     let scored =
         known.into_iter().map(|name| (strsim::jaro_winkler(&word, &name.to_lowercase().replace('.', "")), name));
     scored.max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, name)| name)
+}
+
+#[cfg(test)]
+#[expect(dead_code, reason = "only the schemas of these types are used")]
+mod tests {
+    use super::*;
+    use crate::Kind;
+
+    #[derive(JsonSchema)]
+    enum Documented {
+        First,
+        Second,
+        /// This comment turns the enum's schema into a `oneOf`.
+        Third,
+    }
+
+    #[test]
+    fn every_field_of_every_kind_has_a_schema_that_the_reader_knows() {
+        for kind in Kind::all() {
+            assert!(kind.manifest_shape().field("spec").is_some(), "{}", kind.name());
+        }
+    }
+
+    #[test]
+    fn an_enum_with_a_documented_variant_is_a_choice_even_when_optional() {
+        for shape in [Shape::of::<Documented>(), Shape::of::<Option<Documented>>()] {
+            assert!(matches!(&shape, Shape::Choice(all) if all == &["First", "Second", "Third"]), "{shape:?}");
+        }
+    }
+
+    #[test]
+    fn a_schema_that_the_reader_cannot_check_is_refused_at_any_depth() {
+        #[derive(JsonSchema)]
+        enum WithData {
+            Plain,
+            Sized(u8),
+        }
+        #[derive(JsonSchema)]
+        #[serde(untagged)]
+        enum NumberOrText {
+            Number(u8),
+            Text(String),
+        }
+        #[derive(JsonSchema)]
+        struct Flattened {
+            name: String,
+            #[serde(flatten)]
+            rest: WithData,
+        }
+        #[derive(JsonSchema)]
+        struct Recursive {
+            children: Vec<Recursive>,
+        }
+        for shape in [
+            Shape::try_of::<WithData>(),
+            Shape::try_of::<Vec<NumberOrText>>(),
+            Shape::try_of::<Flattened>(),
+            Shape::try_of::<Recursive>(),
+            Shape::try_of::<(u8, String)>(),
+        ] {
+            assert!(shape.is_err(), "{shape:?}");
+        }
+    }
 }
