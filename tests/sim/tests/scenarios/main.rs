@@ -4,6 +4,7 @@
 mod claims;
 mod companions;
 mod converging;
+mod crashes;
 mod deleting;
 mod drift;
 mod exporting;
@@ -23,6 +24,7 @@ mod roll_setbacks;
 mod rolling;
 mod security_groups;
 mod sources;
+mod stale_reads;
 mod sweeping;
 
 use drover_reconcile::{

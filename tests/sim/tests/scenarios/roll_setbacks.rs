@@ -95,3 +95,15 @@ fn a_type_that_one_zone_lacks_is_given_the_whole_timeout() {
     much_later(&mut sim);
     assert_eq!(images(&sim), ["ami-2"; 4]);
 }
+
+#[test]
+fn a_launch_that_overshoots_between_two_terminations_does_not_make_aws_trim_ready_instances() {
+    let rollout = json!({"maxSurge": 4});
+    let mut sim = settled(&weighted("ami-1", &[2], 8, rollout.clone()));
+    // Terminating two units then lowers the desired capacity by one, and AWS fills the gap with four units.
+    sim.state().region.scaling.tuning.decrements_by_weight = false;
+    sim.upload("web.yaml", &weighted("ami-2", &[4], 8, rollout));
+    let (fewest_ready, _) = watch(&mut sim, 15);
+    assert_eq!(fewest_ready, 8);
+    assert_eq!(images(&sim), ["ami-2"; 2]);
+}

@@ -16,7 +16,7 @@ pub fn rolled(image: &str, spec: Value) -> String {
     fleet(json!({"forProvider": {"imageId": image}}), manifest("", "", base, spec)["spec"].take())
 }
 
-fn weighted(image: &str, weights: &[u8], size: u8, rollout: Value) -> String {
+pub fn weighted(image: &str, weights: &[u8], size: u8, rollout: Value) -> String {
     let overrides: Value =
         weights.iter().map(|it| json!({"instanceType": format!("m5.w{it}"), "weightedCapacity": it})).collect();
     let policy = json!({
