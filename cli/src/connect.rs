@@ -7,11 +7,11 @@ use std::{
 
 use anyhow::{Context, Result, ensure};
 use drover_aws::{Account, SdkCloud, Table};
-use drover_reconcile::{
-    Engine, Home, Ledger, Ports, Settings,
-    ledger::Declaration,
-    ports::{Store, SystemClock},
+use drover_model::{
+    Declaration, Home, Settings,
+    ports::{Ports, Store, SystemClock},
 };
+use drover_reconcile::{Engine, Ledger};
 use jiff::SignedDuration;
 
 use crate::{EmbeddedStore, args::Global, local::Local};

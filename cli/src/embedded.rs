@@ -6,10 +6,8 @@ use std::{
 };
 
 use async_trait::async_trait;
-use drover_reconcile::{
-    ledger::readable,
-    ports::{Error, Item, Result, Store, Version},
-};
+use drover_model::ports::{Error, Item, Result, Store, Version};
+use drover_reconcile::ledger::readable;
 use jiff::Timestamp;
 use redb::{Database, DatabaseError, Durability, ReadOnlyDatabase, ReadableDatabase, ReadableTable, TableDefinition};
 

@@ -8,7 +8,7 @@ use std::{
 };
 
 use anyhow::{Context, Result, bail};
-use drover_reconcile::{ledger::Declaration, ports::Source};
+use drover_model::{Declaration, Source};
 use drover_spec::{Manifest, Problem, limits, reference};
 use walkdir::{DirEntry, WalkDir};
 

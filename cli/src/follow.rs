@@ -3,10 +3,8 @@
 use std::{collections::BTreeMap, sync::LazyLock, time::Duration};
 
 use console::style;
-use drover_reconcile::{
-    ledger::{Declaration, Generation, Phase, Record, Stored},
-    rollout::Progress,
-};
+use drover_model::{Declaration, Generation, Phase, RollProgress};
+use drover_reconcile::ledger::{Record, Stored};
 use drover_spec::Key;
 use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
 
@@ -28,7 +26,7 @@ pub struct Standing {
     pub phase: Phase,
     pub message: String,
     /// Of a roll that is under way.
-    rollout: Option<Progress>,
+    rollout: Option<RollProgress>,
     /// So that an edit which is applied at once still shows.
     generation: Generation,
 }
@@ -68,7 +66,7 @@ impl Standing {
 }
 
 /// New and ready, pending, and outdated capacity. Each has a shape of its own, for where there is no colour.
-fn bar(Progress { ready, updated, pending, outdated, desired, .. }: Progress, for_stderr: bool) -> String {
+fn bar(RollProgress { ready, updated, pending, outdated, desired, .. }: RollProgress, for_stderr: bool) -> String {
     const LENGTH: u64 = 16;
     let total = u64::from((updated + pending + outdated).0.max(1));
     let [first, second] = [updated, updated + pending].map(|units| (u64::from(units.0) * LENGTH).div_ceil(total));

@@ -6,9 +6,9 @@ use std::{
 };
 
 use async_trait::async_trait;
-use drover_reconcile::{
-    Slice,
-    ports::{Content, Delayed, Event, Events, Happening, Hint, Queue, Result, Source, Sources},
+use drover_model::{
+    Delayed, Event, EventType, Hint, Source, SweepSlice,
+    ports::{Content, Events, Queue, Result, Sources},
 };
 use drover_spec::{Digest, Key};
 use jiff::Timestamp;
@@ -20,7 +20,7 @@ pub struct Local {
     files: Mutex<Files>,
     resources: Mutex<Vec<(Timestamp, Hint<Key>)>>,
     hooks: Mutex<Vec<(Timestamp, Hint<Key>)>>,
-    slices: Mutex<Vec<Slice>>,
+    slices: Mutex<Vec<SweepSlice>>,
     sources: Mutex<Vec<(Timestamp, Hint<Source>)>>,
 }
 
@@ -48,7 +48,7 @@ impl Local {
         pop_due(&self.sources, usize::MAX)
     }
 
-    pub fn take_slices(&self) -> Vec<Slice> {
+    pub fn take_slices(&self) -> Vec<SweepSlice> {
         std::mem::take(&mut lock(&self.slices))
     }
 
@@ -95,7 +95,7 @@ impl Queue for Local {
         Ok(())
     }
 
-    async fn sweeps(&self, slices: Vec<Slice>) -> Result<()> {
+    async fn sweeps(&self, slices: Vec<SweepSlice>) -> Result<()> {
         lock(&self.slices).extend(slices);
         Ok(())
     }
@@ -110,14 +110,14 @@ impl Queue for Local {
 #[async_trait]
 impl Events for Local {
     async fn publish(&self, event: &Event) -> Result<()> {
-        if event.happening == Happening::Drifted {
+        if event.r#type == EventType::Drifted {
             let paths: Vec<_> = event.changes.iter().map(|change| change.path.as_str()).collect();
             crate::follow::interject(output::plain(format!(
                 "{} changed outside drover: {}",
                 event.key,
                 paths.join(", ")
             )));
-        } else if event.happening == Happening::ActionFailed {
+        } else if event.r#type == EventType::ActionFailed {
             output::lines(&format!("{}: {}", event.key, event.message)).for_each(crate::follow::interject);
         }
         Ok(())

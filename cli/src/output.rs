@@ -3,7 +3,7 @@
 use std::io::{Write, stderr, stdout};
 
 use console::{StyledObject, style};
-use drover_reconcile::{Cause, Change, ledger::Phase};
+use drover_model::{Cause, Change, Phase};
 use drover_spec::{Manifest, tree};
 use serde::Serialize;
 use serde_json::Value;

@@ -100,7 +100,7 @@ def test_a_spoke_allows_what_the_functions_may_do_in_the_cloud_at_home():
 
 
 def test_every_event_that_alerts_is_one_that_drover_sends():
-    sent = re.findall(r'=> "([A-Z][\w -]+)"', (ROOT / "shared/reconcile/src/ports/mod.rs").read_text())
+    sent = re.findall(r'=> "([A-Z][\w -]+)"', (ROOT / "shared/model/src/event.rs").read_text())
     assert set(RESOURCES["AlertRule"]["Properties"]["EventPattern"]["detail-type"]) < set(sent)
 
 

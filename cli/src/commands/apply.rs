@@ -1,11 +1,8 @@
 use std::path::PathBuf;
 
 use anyhow::{Result, bail};
-use drover_reconcile::{
-    Engine,
-    ledger::{Declaration, Note},
-    ports::Source,
-};
+use drover_model::{Declaration, Source};
+use drover_reconcile::{Engine, ledger::Note};
 use drover_spec::{Digest, Key, tree};
 
 use super::{

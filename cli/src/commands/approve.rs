@@ -4,10 +4,7 @@ use std::{
 };
 
 use anyhow::{Result, bail, ensure};
-use drover_reconcile::{
-    ledger::{Declaration, Order, Stage},
-    ports::Error,
-};
+use drover_model::{Declaration, Order, RemovalStage, ports::Error};
 use drover_spec::Key;
 
 use super::{Exit, acknowledge};
@@ -26,7 +23,9 @@ pub async fn run(global: &Global, key: Option<Key>, yes: bool, state: Option<Pat
 
     let all = engine.ledger.by_key::<Declaration>().await?;
     let mut held = all.clone();
-    held.retain(|each, it| it.stage() == Some(Stage::Held) && key.as_ref().is_none_or(|key| key == each));
+    held.retain(|each, it| {
+        it.removal_stage() == Some(RemovalStage::Held) && key.as_ref().is_none_or(|key| key == each)
+    });
     match (&key, held.is_empty()) {
         (Some(key), true) => bail!("nothing about {key} waits for approval; see `drover status {key}`"),
         (None, true) => output::progress("The brake holds nothing."),

@@ -1,7 +1,7 @@
 //! `roll`, `rollback`, `pause` and `resume`.
 
 use anyhow::Result;
-use drover_reconcile::ledger::Order;
+use drover_model::Order;
 use drover_spec::Duration;
 
 use super::{Exit, acknowledge};

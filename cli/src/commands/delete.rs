@@ -1,8 +1,6 @@
 use anyhow::{Context, Result, bail, ensure};
-use drover_reconcile::{
-    ledger::{Declaration, Reading},
-    ports::Source,
-};
+use drover_model::{Declaration, Source};
+use drover_reconcile::ledger::Reading;
 use drover_spec::Key;
 
 use super::{

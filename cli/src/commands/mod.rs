@@ -19,7 +19,8 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::{CommandFactory, Parser};
-use drover_reconcile::{Selection, ledger::Order};
+use drover_model::Order;
+use drover_reconcile::Selection;
 use drover_spec::Key;
 
 use crate::{

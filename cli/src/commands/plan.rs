@@ -3,11 +3,11 @@ use std::{path::PathBuf, sync::Arc};
 use anyhow::Result;
 use console::style;
 use drover_aws::Account;
-use drover_reconcile::{
-    Action, Engine, Home, Preview,
+use drover_model::{
+    Home, Replacement,
     ports::{MemoryStore, Store},
-    rollout::Replacement,
 };
+use drover_reconcile::{Action, Engine, Preview};
 
 use super::Exit;
 use crate::{

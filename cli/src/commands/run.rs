@@ -8,10 +8,10 @@ use std::{
 };
 
 use anyhow::Result;
+use drover_model::{Declaration, Hint, Home, Phase, Settings};
 use drover_reconcile::{
-    Engine, Home, Settings,
-    ledger::{Declaration, Phase, Reading, Record, Stored},
-    ports::Hint,
+    Engine,
+    ledger::{Reading, Record, Stored},
 };
 use drover_spec::Key;
 use jiff::SignedDuration;

@@ -1,6 +1,6 @@
 use anyhow::Result;
 use drover_aws::SdkCloud;
-use drover_reconcile::ports::{Call, Cloud};
+use drover_model::{calls::Call, ports::Cloud};
 use drover_spec::{TagValue, lifecycle::Trigger};
 
 use super::Exit;

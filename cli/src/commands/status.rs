@@ -2,10 +2,10 @@ use std::{collections::BTreeMap, path::PathBuf, time::Duration};
 
 use anyhow::{Context, Result};
 use console::{Term, style};
+use drover_model::{Declaration, WaitingInstance};
 use drover_reconcile::{
     Ledger,
-    ledger::{Declaration, Heartbeat, Reading, Record, Stored},
-    lifecycle::Waiting,
+    ledger::{Heartbeat, Reading, Record, Stored},
 };
 use drover_spec::{Key, tree};
 use futures::{StreamExt, TryStreamExt, stream};
@@ -26,7 +26,7 @@ type Resources = BTreeMap<Key, Resource>;
 struct Resource {
     declaration: Stored<Declaration>,
     record: Option<Stored<Record>>,
-    waiting: Vec<Waiting>,
+    waiting: Vec<WaitingInstance>,
 }
 
 pub async fn run(global: &Global, key: Option<Key>, watch: bool, state: Option<PathBuf>) -> Result<Exit> {
@@ -102,7 +102,7 @@ fn text(resources: &Resources, heartbeat: Option<Heartbeat>, in_full: bool) -> R
     let mut lines = Vec::new();
     for (key, resource) in resources {
         lines.push(standing(resource).line(key, width, false));
-        for Waiting { instance_id, trigger, step, message, deadline } in &resource.waiting {
+        for WaitingInstance { instance_id, trigger, step, message, deadline } in &resource.waiting {
             let left = SignedDuration::from_secs(deadline.duration_since(Timestamp::now()).as_secs());
             lines.extend(output::lines(&format!("  {instance_id}  {trigger}  {step}  {left:#} left  {message}")));
         }

@@ -1,7 +1,7 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use drover_reconcile::{ledger::Declaration, ports::Hint};
+use drover_model::{Declaration, Hint};
 use drover_spec::Key;
 
 use super::{Exit, acknowledge};

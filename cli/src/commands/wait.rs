@@ -1,10 +1,10 @@
 use std::{collections::BTreeMap, path::PathBuf, time::Duration};
 
 use anyhow::{Context, Result, bail, ensure};
+use drover_model::{Declaration, Phase, Source};
 use drover_reconcile::{
     Engine,
-    ledger::{Declaration, Phase, Reading, Topic},
-    ports::Source,
+    ledger::{Reading, Topic},
 };
 use drover_spec::{Digest, Key, Manifest};
 use futures::future::try_join_all;

@@ -2,7 +2,10 @@
 
 use async_trait::async_trait;
 use aws_sdk_eventbridge::{Client, types::PutEventsRequestEntry};
-use drover_reconcile::ports::{Error, Event, Events, Result};
+use drover_model::{
+    Event,
+    ports::{Error, Events, Result},
+};
 
 use crate::error::port;
 
@@ -13,7 +16,7 @@ impl Events for Bus {
     async fn publish(&self, event: &Event) -> Result<()> {
         let entry = PutEventsRequestEntry::builder()
             .source("drover")
-            .detail_type(event.happening.to_string())
+            .detail_type(event.r#type.to_string())
             .detail(serde_json::to_string(event).map_err(|error| Error::failed("PutEvents", error))?);
         let answer = self.0.put_events().entries(entry.build()).send().await.map_err(port("PutEvents"))?;
         match answer.entries().iter().find_map(|entry| entry.error_code()) {

@@ -4,10 +4,11 @@ use std::{sync::Arc, time::Duration};
 
 use aws_config::{Region, SdkConfig, timeout::TimeoutConfig};
 use aws_sdk_cloudformation::error::ProvideErrorMetadata;
-use drover_reconcile::{
-    Engine, Home, Ports, Settings,
-    ports::{Error, Result, Scope, SystemClock},
+use drover_model::{
+    Home, Scope, Settings,
+    ports::{Error, Ports, Result, SystemClock},
 };
+use drover_reconcile::Engine;
 use jiff::SignedDuration;
 
 use crate::{

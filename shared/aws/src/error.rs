@@ -4,7 +4,7 @@ use aws_sdk_ec2::{
     config::http::HttpResponse,
     error::{ProvideErrorMetadata, SdkError},
 };
-use drover_reconcile::ports::{AwsError, Error};
+use drover_model::{AwsError, ports::Error};
 
 /// For `map_err` on a request.
 pub(crate) fn aws<E>(action: &str) -> impl Fn(SdkError<E, HttpResponse>) -> AwsError

@@ -2,14 +2,16 @@
 
 use std::time::{Duration, SystemTime};
 
-use drover_reconcile::{Engine, ports::Scope};
+use drover_model::Scope;
+use drover_reconcile::Engine;
 use jiff::Timestamp;
-pub use lambda_runtime::Error;
 use lambda_runtime::{LambdaEvent, service_fn};
 use serde_json::Value;
 use tracing_subscriber::EnvFilter;
 
 use crate::{Deployment, deployment};
+
+pub use lambda_runtime::Error;
 
 /// The engine stops by itself well before the deadline. This is for a request that hangs.
 const LAST_MOMENT: Duration = Duration::from_secs(2);

@@ -2,9 +2,9 @@
 
 use async_trait::async_trait;
 use aws_sdk_sqs::{Client, types::SendMessageBatchRequestEntry};
-use drover_reconcile::{
-    Slice,
-    ports::{Delayed, Error, Queue, Result, Source},
+use drover_model::{
+    Delayed, Source, SweepSlice,
+    ports::{Error, Queue, Result},
 };
 use drover_spec::{Key, tree};
 use futures::future::try_join_all;
@@ -66,7 +66,7 @@ impl Queue for Queues {
     }
 
     /// One to a request, since each may be nearly as large as a request can be.
-    async fn sweeps(&self, slices: Vec<Slice>) -> Result<()> {
+    async fn sweeps(&self, slices: Vec<SweepSlice>) -> Result<()> {
         let send = async |slice| self.send_batch(&self.urls.sweep, &[(slice, SignedDuration::ZERO)]).await;
         try_join_all(slices.into_iter().map(send)).await.map(drop)
     }

@@ -5,7 +5,10 @@ use std::collections::BTreeMap;
 use async_trait::async_trait;
 use aws_config::SdkConfig;
 use aws_sdk_s3::{Client, error::ProvideErrorMetadata};
-use drover_reconcile::ports::{Content, Error, Result, Source, Sources};
+use drover_model::{
+    Source,
+    ports::{Content, Error, Result, Sources},
+};
 use drover_spec::{Digest, limits};
 
 use crate::{Table, error::port};

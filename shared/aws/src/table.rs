@@ -10,7 +10,7 @@ use aws_sdk_dynamodb::{
     error::{ProvideErrorMetadata, SdkError},
     types::AttributeValue::{self, N, S},
 };
-use drover_reconcile::ports::{Error, Item, Result, Store, Version};
+use drover_model::ports::{Error, Item, Result, Store, Version};
 use jiff::Timestamp;
 
 use crate::error::port;

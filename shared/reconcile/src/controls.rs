@@ -1,13 +1,16 @@
 //! An operator's commands. Each changes the declaration's orders, and leaves the work to a pass.
 
+use drover_model::{
+    Declaration, Hint, IssuedOrder, Order, Pause, Reason,
+    ports::{Error, Result},
+};
 use drover_spec::{Fields, Key, ManagementPolicy, kinds::AutoscalingGroup};
 use jiff::SignedDuration;
 
 use crate::{
-    Engine, Reason,
-    kinds::autoscaling_group::Memory,
-    ledger::{Declaration, Note, Order, Pause, Record, Stored},
-    ports::{Error, Hint, Result},
+    Engine,
+    ledger::{Note, Record, Stored},
+    outcome::hands_off,
 };
 
 type Resource = (Stored<Declaration>, Option<Stored<Record>>);
@@ -32,7 +35,7 @@ impl Engine {
     /// Ends a pause, or else lets a roll go on that a failure paused.
     pub async fn resume(&self, key: &Key, by: &str) -> Result<()> {
         let ((mut declaration, record), now) = (self.declared(key).await?, self.now());
-        if declaration.orders.hands_off(now).is_some() {
+        if hands_off(&declaration.orders, now).is_some() {
             declaration.orders.set_pause(None, now);
             self.submit(declaration, by, "resumed it").await
         } else if record.is_some_and(|it| it.status.conditions.iter().any(|it| it.reason == Reason::RollPaused)) {
@@ -55,7 +58,7 @@ impl Engine {
     pub async fn command(&self, key: &Key, order: Order, by: &str) -> Result<()> {
         let (declaration, record) = self.declared(key).await?;
         let record = record.map(|it| it.entry).unwrap_or_default();
-        let memory = Memory::of(key.kind, &record.memory.kind).unwrap_or_default();
+        let memory = crate::kinds::autoscaling_group::Memory::of(key.kind, &record.memory.kind).unwrap_or_default();
         let outdated = record.status.at_provider["outdatedInstances"].as_u64().unwrap_or_default();
         let objection = if key.kind.name() != AutoscalingGroup::KIND {
             "is not an AutoscalingGroup"
@@ -63,7 +66,7 @@ impl Engine {
             "has no group that drover keeps at its spec; see `drover status`"
         } else if !declaration.manifest.spec.allows(ManagementPolicy::Update) {
             "lacks the management policy Update"
-        } else if declaration.orders.hands_off(self.now()).is_some() {
+        } else if hands_off(&declaration.orders, self.now()).is_some() {
             "is paused; `drover resume` ends that"
         } else if order == Order::Rollback && !memory.rollout.has_way_back(outdated) {
             "has no earlier launch settings on record"
@@ -75,7 +78,7 @@ impl Engine {
 
     /// Fails with a conflict unless the declaration is still as it was shown.
     pub async fn order_roll(&self, mut shown: Stored<Declaration>, order: Order, by: &str) -> Result<()> {
-        shown.orders.last = Some((self.dice.roll(), order));
+        shown.orders.last = Some(IssuedOrder { id: self.dice.roll(), order });
         let what = match order {
             Order::Roll => "asked for a roll",
             Order::Rollback => "asked for a rollback",

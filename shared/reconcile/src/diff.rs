@@ -2,47 +2,14 @@
 
 use std::collections::BTreeSet;
 
+use drover_model::{Cause, Change, IgnoredChange, Reason, ports::Result};
 use drover_spec::{
     Rule, Rules, is_users_tag,
     tree::{self, Path},
 };
 use jiff::Timestamp;
-use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use serde::de::DeserializeOwned;
 use serde_json::Value;
-
-use crate::Reason;
-
-/// A change as people see it, with secrets redacted.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Change {
-    pub path: String,
-    pub before: Value,
-    pub after: Value,
-    pub cause: Cause,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub enum Cause {
-    /// The spec moved.
-    Spec,
-    /// The cloud moved.
-    Drift,
-}
-
-/// A difference that stays, and why.
-#[derive(Clone, Debug, PartialEq, Serialize)]
-pub struct Left {
-    #[serde(flatten)]
-    pub change: Change,
-    pub reason: String,
-    /// The reason that `Synced` gives for it, if it is reported.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub reported: Option<Reason>,
-    /// When it will be repaired after all.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub until: Option<Timestamp>,
-}
 
 /// "Leave this alone", from whatever knows better than the spec.
 #[derive(Clone, Debug)]
@@ -86,7 +53,7 @@ pub(crate) struct Comparison<'a> {
 pub(crate) struct Diff {
     pub paths: Vec<Path>,
     pub changes: Vec<Change>,
-    pub left: Vec<Left>,
+    pub left: Vec<IgnoredChange>,
     pub live: Value,
     /// The live fields as they should be.
     pub target: Value,
@@ -144,7 +111,7 @@ impl Comparison<'_> {
             let holds = |overlay: &&Overlay| path.is_within(&overlay.path) && (overlay.over_edits || !is_edit);
             match self.overlays.iter().find(holds).filter(|_| differs) {
                 Some(&Overlay { ref reason, reported, until, .. }) => {
-                    diff.left.push(Left { change: change(), reason: reason.clone(), reported, until });
+                    diff.left.push(IgnoredChange { change: change(), reason: reason.clone(), reported, until });
                 }
                 None => {
                     if differs {

@@ -2,6 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use drover_model::{
+    Declaration, Generation, Hint, Removal, RemovalStage, Source,
+    ports::{Error, Result},
+};
 use drover_spec::{Digest, Document, Key, Problem, Rejection};
 use futures::future::try_join_all;
 use jiff::Timestamp;
@@ -9,8 +13,7 @@ use jiff::Timestamp;
 use crate::{
     Engine,
     engine::AT_ONCE,
-    ledger::{Declaration, Generation, Lease, Note, Reading, Removal, Stage, Stored, Topic},
-    ports::{Error, Hint, Result, Source},
+    ledger::{Lease, Note, Reading, Stored, Topic},
 };
 
 impl Engine {
@@ -191,7 +194,7 @@ impl Engine {
             let held =
                 self.ledger.get::<Declaration>(key).await?.filter(|it| it.source == *source && it.removal.is_none());
             if let Some(mut declaration) = held {
-                declaration.removal = Some(Removal { since: self.now(), stage: Stage::Pending });
+                declaration.removal = Some(Removal { since: self.now(), stage: RemovalStage::Pending });
                 self.ledger.save(&mut declaration).await?;
                 self.ledger.note(key, Note::new(self.now(), source, "no longer declared")).await;
             }

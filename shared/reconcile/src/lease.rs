@@ -1,12 +1,15 @@
 //! Becoming the only writer of a resource, or of a group's hooks.
 
+use drover_model::{
+    Delayed, Hint,
+    ports::{Error, Result},
+};
 use drover_spec::Key;
 use jiff::Timestamp;
 
 use crate::{
     Engine,
     ledger::{Entry, Lease, Stored},
-    ports::{Delayed, Error, Hint, Result},
 };
 
 impl Engine {
@@ -30,7 +33,7 @@ impl Engine {
             // A wake-up that was superseded ends here. One that SQS couldn't hold back long enough goes on.
             hints.retain(|hint| hint.due.is_none() || hint.due == pending);
             if let Some(due) = hints.pop_if(|hint| hint.due.is_some_and(|due| due > now)).and_then(|hint| hint.due) {
-                send(vec![Hint::wake(key.clone(), due, now)]).await?;
+                send(vec![Hint::wake_up(key.clone(), due, now)]).await?;
             }
             if hints.is_empty() {
                 return Ok(None);

@@ -12,34 +12,34 @@
 //! seconds, and AWS shows a new resource within five minutes.
 
 mod controls;
-mod diagnosis;
+
 mod diff;
 mod engine;
 mod export;
 mod ingest;
-pub mod kinds;
+mod kinds;
 mod lease;
 pub mod ledger;
-pub mod lifecycle;
+mod lifecycle;
 mod outcome;
 mod pass;
 mod placement;
 mod plan;
-pub mod ports;
+
 mod preview;
+mod reader;
 mod removal;
 mod resolve;
 mod retry;
-pub mod rollout;
+mod rollout;
 mod snapshot;
 mod sweep;
 
-pub use diff::{Cause, Change, Left};
-pub use engine::{Engine, Home, Ports, Settings};
+pub use engine::Engine;
 pub use export::{Export, Selection};
 pub use ledger::Ledger;
-pub use outcome::Reason;
+
 pub use pass::Failures;
-pub use plan::{Action, HOME_TAG, OWNER_TAG};
+pub use plan::Action;
 pub use preview::Preview;
-pub use sweep::{Census, Slice, Swept};
+pub use sweep::{Census, Swept};

@@ -2,71 +2,13 @@
 
 use std::fmt;
 
-use jiff::SignedDuration;
-use serde::{Deserialize, Serialize};
+use drover_model::{AwsError, Orders, Pause, Reason, calls::Call, ports::Result};
+use jiff::{SignedDuration, Timestamp};
 
-use crate::{
-    ports::{AwsError, Call},
-    snapshot::Needs,
-};
-
-/// A condition's `reason`. For a wait, `Drover.<Reason>` is its name in a retrier.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Reason {
-    ReconcileSuccess,
-    ReconcileError,
-    ReconcilePaused,
-    Available,
-    Unavailable,
-    Absent,
-    Drifted,
-    ScaleInPending,
-    Contested,
-    NotOwned,
-    Immutable,
-    NotFound,
-    Stalled,
-    Propagating,
-    ReferenceNotFound,
-    ReferenceNotReady,
-    ReferenceCycle,
-    Capacity,
-    Pending,
-    Stopped,
-    Protected,
-    Deleting,
-    InUse,
-    RemovalPending,
-    RemovalHeld,
-    Rolling,
-    Checkpoint,
-    RollPaused,
-    InstancesProtected,
-    Outdated,
-    RollRefused,
-    RolledBack,
-}
-
-impl Reason {
-    /// The settings are right, but the resource isn't fit for use.
-    pub(crate) fn is_about_readiness(self) -> bool {
-        matches!(self, Self::Capacity | Self::Pending | Self::Stopped | Self::Rolling) || self.holds_a_roll()
-    }
-
-    /// A roll waits for a person.
-    pub(crate) fn holds_a_roll(self) -> bool {
-        matches!(self, Self::Checkpoint | Self::RollPaused | Self::InstancesProtected | Self::Outdated)
-    }
-}
-
-impl fmt::Display for Reason {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        fmt::Debug::fmt(self, f)
-    }
-}
+use crate::snapshot::Need;
 
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) enum Outcome {
+pub enum Outcome {
     /// Nothing is left to do.
     Settled,
     /// The resource doesn't exist, or is no longer drover's, as asked.
@@ -81,7 +23,7 @@ pub(crate) enum Outcome {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Wait {
+pub struct Wait {
     pub reason: Reason,
     pub message: String,
     pub limit: Limit,
@@ -91,7 +33,7 @@ pub(crate) struct Wait {
 
 /// What ends a wait.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Limit {
+pub enum Limit {
     /// Its retrier's attempts.
     Attempts,
     /// This long after it began.
@@ -110,15 +52,15 @@ impl Wait {
 
 /// Why planning ended early.
 #[derive(Debug)]
-pub(crate) enum Stop {
+pub enum Stop {
     /// Read these, and plan again.
-    Unread(Needs),
+    Unread(Vec<Need>),
     With(Outcome),
 }
 
 impl Stop {
-    /// For [`crate::snapshot::Snapshot::answer`], which must be told apart what is only unread.
-    pub fn split<T>(result: Result<T, Self>) -> Result<Result<T, Outcome>, Needs> {
+    /// For the reader, which must be told apart what is only unread.
+    pub fn split<T>(result: Result<T, Self>) -> Result<Result<T, Outcome>, Vec<Need>> {
         match result {
             Ok(value) => Ok(Ok(value)),
             Err(Self::With(outcome)) => Ok(Err(outcome)),
@@ -158,4 +100,16 @@ pub(crate) fn some_of(names: impl IntoIterator<Item = impl ToString>) -> String 
         Some((shown, rest)) if !rest.is_empty() => format!("{} and {} more", shown.join(", "), rest.len()),
         _ => names.join(", "),
     }
+}
+
+/// How every look ends during a pause.
+pub(crate) fn hands_off(orders: &Orders, now: Timestamp) -> Option<Outcome> {
+    let Pause { by, until, .. } = orders.active_pause(now)?;
+    Some(match until {
+        Some(until) => Outcome::Wait(Wait {
+            limit: Limit::Sleep(until.duration_since(now)),
+            ..Wait::new(Reason::ReconcilePaused, format!("by {by}, until {until:.0} or `drover resume`"))
+        }),
+        None => Outcome::Blocked(Reason::ReconcilePaused, format!("by {by}, until `drover resume`")),
+    })
 }

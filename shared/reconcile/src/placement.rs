@@ -1,14 +1,10 @@
 //! Where a resource lives, and the tags that it gets there: its `ProviderConfig`, or else the deployment's own account.
 
+use drover_model::{Reason, Scope, Settings};
 use drover_spec::{Key, Manifest, Tags, kinds::ProviderConfig, reference::Resolution};
 use serde::Deserialize;
 
-use crate::{
-    Settings,
-    outcome::{Reason, Wait},
-    ports::Scope,
-    resolve::Targets,
-};
+use crate::{outcome::Wait, resolve::Targets};
 
 pub(crate) struct Placement {
     pub scope: Scope,

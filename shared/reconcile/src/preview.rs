@@ -2,18 +2,18 @@
 
 use std::collections::BTreeMap;
 
+use drover_model::{Change, Declaration, IgnoredChange, Reason, Replacement, ports::Result, reads::By};
 use drover_spec::Key;
 use serde::Serialize;
 
 use crate::{
-    Action, Change, Engine, Left, kinds,
-    ledger::{Declaration, Record, Stored, exports},
-    outcome::{Outcome, Reason},
+    Action, Engine, kinds,
+    ledger::{Record, Stored, exports},
+    outcome::Outcome,
     placement::place,
     plan::{Aim, Plan, Subject, plan},
-    ports::{By, Result},
+    reader::Reader,
     resolve::{Resolver, Target, Targets},
-    rollout::Replacement,
     snapshot::Snapshot,
 };
 
@@ -24,7 +24,7 @@ pub struct Preview {
     pub changes: Vec<Change>,
     /// Differences that stay.
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub left: Vec<Left>,
+    pub left: Vec<IgnoredChange>,
     /// Why it is blocked, or what it will wait for.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reason: Option<Reason>,
@@ -57,7 +57,8 @@ impl Engine {
             targets.insert(key.clone(), target);
         }
 
-        let (mut snapshot, mut previews, mut waiting) = (Snapshot::default(), Vec::new(), BTreeMap::from_iter(&given));
+        let (mut reader, mut previews, mut waiting) =
+            (Reader::new(&*self.ports.cloud), Vec::new(), BTreeMap::from_iter(&given));
         while !waiting.is_empty() {
             let is_next = |declaration: &Declaration| {
                 self.needs(declaration, &targets).iter().all(|key| !waiting.contains_key(key))
@@ -72,7 +73,7 @@ impl Engine {
             for _ in 0..=u8::from(is_soft) {
                 let aim = |it: &Declaration| if it.is_wanted() { Aim::Present } else { Aim::leaving(it, Vec::new()) };
                 plans = self
-                    .plan_all(layer.iter().map(|it| (*it, aim(it))).collect(), &records, &targets, &mut snapshot)
+                    .plan_all(layer.iter().map(|it| (*it, aim(it))).collect(), &records, &targets, &mut reader)
                     .await;
                 for (key, plan) in &plans {
                     let exports = exports(&plan.forecast).or_else(|| exports(&plan.at_provider));
@@ -94,7 +95,7 @@ impl Engine {
             if old.keeps() || is_named { Aim::Orphaned } else { Aim::Deleted { users: Vec::new(), is_asked: false } }
         };
         let removed = others.iter().filter(|_| prune).map(|other| (&other.1.entry, removal(other))).collect();
-        previews.extend(self.plan_all(removed, &records, &targets, &mut snapshot).await);
+        previews.extend(self.plan_all(removed, &records, &targets, &mut reader).await);
         self.refuse_namesakes(&mut previews, &given);
         Ok(previews.into_iter().map(Preview::new).collect())
     }
@@ -134,7 +135,7 @@ impl Engine {
         all: Vec<(&Declaration, Aim)>,
         records: &Records,
         targets: &Targets,
-        snapshot: &mut Snapshot,
+        reader: &mut Reader<'_>,
     ) -> Vec<(Key, Plan)> {
         let unknown = Record::default();
         let think = |(declaration, aim): &(&Declaration, Aim), snapshot: &Snapshot| {
@@ -143,7 +144,7 @@ impl Engine {
             plan(Subject::new(&self.settings, declaration, record, aim, targets, self.now()), snapshot)
                 .map(|plan| (key, plan))
         };
-        snapshot.answer(&*self.ports.cloud, &all, think).await
+        reader.answer(&all, think).await
     }
 }
 

@@ -3,17 +3,20 @@
 
 use std::collections::BTreeMap;
 
+use drover_model::{
+    Declaration, Hint, Phase, Reason, Removal, RemovalStage, Source,
+    ports::{Error, Result},
+    reads::{Address, By},
+};
 use drover_spec::{Fields, Key, State, kinds::AutoscalingGroup, tree};
 use serde_json::Value;
 
 use crate::{
-    Engine,
-    kinds::{self, companion::Address},
-    ledger::{Begun, Declaration, Note, Phase, Reading, Record, Removal, Stage, Stored},
-    outcome::{Limit, Outcome, Reason, Wait},
+    Engine, kinds,
+    ledger::{Begun, Note, Reading, Record, Stored},
+    outcome::{Limit, Outcome, Wait},
     placement::place,
     plan::Aim,
-    ports::{By, Error, Hint, Result, Source},
     resolve::{Resolver, Target, Targets},
 };
 
@@ -41,7 +44,7 @@ impl Engine {
         if declaration.manifest.spec.state == State::Absent && record.phase == Phase::Absent {
             return Ok(Aim::Untouched(Outcome::Gone));
         }
-        let is_gated = !matches!(stage, Stage::Begun | Stage::Explicit);
+        let is_gated = !matches!(stage, RemovalStage::Begun | RemovalStage::Explicit);
         if is_gated {
             let Some(grace) = self.settings.grace else {
                 return Ok(Aim::Untouched(held("it has left the files; `drover run --prune` removes it")));
@@ -61,8 +64,8 @@ impl Engine {
         }
 
         let all = self.ledger.by_key::<Declaration>().await?;
-        if stage == Stage::Held || stage == Stage::Pending && self.brakes(&all).await? {
-            self.advance(declaration, Stage::Held).await?;
+        if stage == RemovalStage::Held || stage == RemovalStage::Pending && self.brakes(&all).await? {
+            self.advance(declaration, RemovalStage::Held).await?;
             let message = format!(
                 "the brake holds this removal: it is one of more than {} in an hour, or would leave nothing managed; \
                  `drover approve` releases it",
@@ -73,11 +76,12 @@ impl Engine {
         let keeps = declaration.keeps() || !self.heirs(&all, declaration, Some(record)).await?.is_empty();
         let users = if keeps { Vec::new() } else { self.users(key).await? };
         if is_gated {
-            if stage != Stage::Admitted {
+            if stage != RemovalStage::Admitted {
                 self.ledger.replace(key, Begun { at: self.now() }).await?;
             }
             // One that must wait for its users gets another fresh look when they are gone.
-            self.advance(declaration, if users.is_empty() { Stage::Begun } else { Stage::Admitted }).await?;
+            self.advance(declaration, if users.is_empty() { RemovalStage::Begun } else { RemovalStage::Admitted })
+                .await?;
         }
         Ok(if keeps { Aim::Orphaned } else { Aim::Deleted { users, is_asked: false } })
     }
@@ -108,7 +112,9 @@ impl Engine {
         let now = self.now();
         let mut counted = self.ledger.by_key::<Begun>().await?;
         counted.retain(|_, begun| now < begun.at + Begun::COUNTS_FOR);
-        let is_waiting = |it: &Declaration| matches!(it.stage(), Some(Stage::Pending | Stage::Held | Stage::Approved));
+        let is_waiting = |it: &Declaration| {
+            matches!(it.removal_stage(), Some(RemovalStage::Pending | RemovalStage::Held | RemovalStage::Approved))
+        };
         let waiting = all.iter().filter(|(key, it)| is_waiting(it) && !counted.contains_key(key)).count();
         Ok(counted.len() + waiting > self.settings.brake || !all.values().any(|it| it.is_wanted()))
     }
@@ -151,7 +157,7 @@ impl Engine {
         let is_same = match kinds::of(kind).found_by {
             By::Parent if other.kind == kind || other.kind.name() == AutoscalingGroup::KIND => {
                 let mut own = parts(ours);
-                own.extend(id.and_then(Address::of_id).map(|address| (kind.name(), address)));
+                own.extend(id.and_then(Address::from_id).map(|address| (kind.name(), address)));
                 parts(theirs).iter().any(|part| own.contains(part))
             }
             _ if other.kind != kind => false,
@@ -161,8 +167,8 @@ impl Engine {
     }
 
     /// Fails if the declaration has changed since it was read, which may mean that its manifest is back.
-    async fn advance(&self, declaration: &mut Stored<Declaration>, stage: Stage) -> Result<()> {
-        if declaration.stage() == Some(stage) {
+    async fn advance(&self, declaration: &mut Stored<Declaration>, stage: RemovalStage) -> Result<()> {
+        if declaration.removal_stage() == Some(stage) {
             return Ok(());
         }
         let since = declaration.removal.as_ref().map_or(self.now(), |removal| removal.since);
@@ -172,10 +178,10 @@ impl Engine {
 
     /// Releases a removal that the brake holds, if it is still exactly as it was shown to the approver.
     pub async fn approve(&self, mut shown: Stored<Declaration>, by: &str) -> Result<()> {
-        if shown.stage() != Some(Stage::Held) {
+        if shown.removal_stage() != Some(RemovalStage::Held) {
             return Err(Error::Conflict);
         }
-        self.order(&mut shown, Stage::Approved, by, "approved the removal").await
+        self.order(&mut shown, RemovalStage::Approved, by, "approved the removal").await
     }
 
     /// Removes a resource without grace or brake. Its manifest must have left its source first.
@@ -183,7 +189,7 @@ impl Engine {
         // Ingest may be noting at this moment that the manifest has left.
         for _ in 0..5 {
             let Some(mut declaration) = self.ledger.get(key).await? else { return Ok(()) };
-            match self.order(&mut declaration, Stage::Explicit, by, "asked for deletion").await {
+            match self.order(&mut declaration, RemovalStage::Explicit, by, "asked for deletion").await {
                 Err(Error::Conflict) => {}
                 done => return done,
             }
@@ -191,7 +197,13 @@ impl Engine {
         Err(Error::Conflict)
     }
 
-    async fn order(&self, declaration: &mut Stored<Declaration>, stage: Stage, by: &str, what: &str) -> Result<()> {
+    async fn order(
+        &self,
+        declaration: &mut Stored<Declaration>,
+        stage: RemovalStage,
+        by: &str,
+        what: &str,
+    ) -> Result<()> {
         let key = declaration.manifest.key();
         self.advance(declaration, stage).await?;
         self.ledger.note(&key, Note::new(self.now(), by, what)).await;

@@ -1,7 +1,9 @@
 //! References to values, from what is stored about their targets.
 
+use crate::ledger::exports;
 use std::collections::{BTreeMap, BTreeSet};
 
+use drover_model::{Declaration, Phase, Reason, RemovalStage, Scope, Settings, Source, ports::Result, reads::Address};
 use drover_spec::{
     Digest, Key, Kind, Manifest, State,
     reference::{self, Choice, Link, Resolution, Resolve, Selector},
@@ -9,11 +11,9 @@ use drover_spec::{
 use serde_json::{Value, json};
 
 use crate::{
-    Settings,
-    kinds::{self, companion::Address},
-    ledger::{Declaration, Phase, Record, Stage, Stored, exports},
-    outcome::{Outcome, Reason, Wait},
-    ports::{Scope, Source},
+    kinds,
+    ledger::{Record, Stored},
+    outcome::{Outcome, Wait},
 };
 
 /// Stands for a value that doesn't exist yet.
@@ -55,7 +55,7 @@ impl Target {
         let is_current = |record: &Record| match &record.memory.applied_from {
             _ if record.memory.is_unfinished => false,
             Some(_) if matches!(record.phase_of(declaration), Phase::Stalled | Phase::Blocked | Phase::Paused) => true,
-            Some(applied) => !declaration.is_wanted() || *applied == declaration.digest(),
+            Some(applied) => !declaration.is_wanted() || *applied == declaration.manifest.digest(),
             None => false,
         };
         let identity = record.and_then(|record| record.memory.identity.as_ref());
@@ -73,9 +73,10 @@ impl Target {
             region: manifest.text("region").map(Into::into),
             own: manifest.spec.own.clone().into(),
             claim: identity
-                .and_then(|it| Address::of_id(it.id.as_ref()?))
+                .and_then(|it| Address::from_id(it.id.as_ref()?))
                 .or_else(|| may_come.then(|| (kinds::of(manifest.kind).claim)(settings, manifest))?),
-            is_leaving: manifest.spec.state == State::Absent || declaration.stage().is_some_and(Stage::is_certain),
+            is_leaving: manifest.spec.state == State::Absent
+                || declaration.removal_stage().is_some_and(RemovalStage::is_certain),
             is_wanted: declaration.is_wanted(),
             needs,
             exports: record.and_then(|record| exports(&record.status.at_provider)),
@@ -223,7 +224,7 @@ impl<'a> Resolver<'a> {
                 && !target.is_leaving
                 && target.elsewhere(self.scope).is_none()
                 && selector.match_labels.iter().all(|(label, value)| target.labels.get(label) == Some(value))
-                && (!selector.match_controller_ref || target.source.is_with(self.source))
+                && (!selector.match_controller_ref || target.source.is_same_file(self.source))
         };
         let mut matches: Vec<_> =
             self.manifest.meanings(link, "").into_iter().flat_map(of_kind).filter(|(_, it)| fits(it)).collect();

@@ -2,14 +2,12 @@
 
 use std::collections::BTreeMap;
 
+use drover_model::{AwsError, ErrorClass, Reason};
 use drover_spec::{Jitter, Retrier};
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
-use crate::{
-    outcome::{Limit, Reason, Wait},
-    ports::AwsError,
-};
+use crate::outcome::{Limit, Wait};
 
 /// Step Functions' own ceiling for a delay.
 const LONGEST_SECONDS: f64 = 31_622_400.0;
@@ -61,8 +59,8 @@ impl Setback<'_> {
                 (self.name(), interval, rate, longest, attempts, Jitter::None)
             }
             Self::Failure => return None,
-            Self::Error(error) if error.is_lag() => ("lag".into(), 2, 2.0, 30, 8, Jitter::None),
-            Self::Error(error) if error.is_permanent() => return None,
+            Self::Error(error) if error.is(ErrorClass::Lag) => ("lag".into(), 2, 2.0, 30, 8, Jitter::None),
+            Self::Error(error) if error.is(ErrorClass::Permanent) => return None,
             Self::Error(_) => (Retrier::ALL.into(), 2, 2.0, 300, 12, Jitter::Full),
         };
         let retrier = Retrier {

@@ -1,128 +1,198 @@
 //! What has been read from the cloud so far.
 //!
-//! Planning is synchronous. When it asks for something unread it stops with a [`Need`]; the needs of a whole batch are
-//! fetched together, and planning starts over. So reads are batched, and only what a spec gives a reason for is read.
+//! Planning is synchronous. When a plan asks for something unread, it stops with a [`Need`]. A worker fetches the needs
+//! of a whole batch together, and planning starts over. So reads are batched, and only what a spec gives a reason for
+//! is read.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
     sync::Arc,
 };
 
-use futures::future::join_all;
-
-use crate::{
-    outcome::{Outcome, Stop},
-    ports::{AwsError, By, Cloud, Part, Query, Row, Scope},
+use drover_model::{
+    Reason, Scope,
+    ports::Result,
+    reads::{By, Detail, DetailAnswer, DetailQuery, Listing, Lookup, Part, Query, Row, Rows},
 };
+
+use crate::outcome::{Outcome, Stop};
 
 /// Past this many requests by name, listing everything is likely to be cheaper.
 const MOST_REQUESTS: usize = 10;
 
+/// Something that a plan asked for, and that hasn't been read.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct Need {
-    pub scope: Scope,
-    pub part: Part,
-    pub by: By,
-    pub value: String,
+pub struct Need {
+    scope: Scope,
+    key: ReadKey,
 }
 
-pub(crate) type Needs = Vec<Need>;
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum ReadKey {
+    Rows { part: Part, by: By, value: String },
+    Detail(DetailQuery),
+}
+
+/// One request to the cloud port, which may meet many needs.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Request {
+    List(Scope, Query),
+    Describe(Scope, DetailQuery),
+}
+
+/// The answer to a [`Request`].
+#[derive(Clone)]
+pub enum Answer {
+    Rows(Arc<Rows>),
+    Detail(Arc<DetailAnswer>),
+}
 
 #[derive(Default)]
-pub(crate) struct Snapshot {
-    /// A sweep lists a part whenever AWS can, and once it is throttled, leaves the allowance to others.
-    is_sweep: bool,
-    throttled: Option<AwsError>,
-    reads: BTreeMap<Need, Result<(), AwsError>>,
-    rows: BTreeMap<Need, Vec<Arc<Row>>>,
+pub struct Snapshot {
+    answers: BTreeMap<Need, Result<Answer, Outcome>>,
+    /// For each key, the positions of its rows in the answer that serves it.
+    positions: BTreeMap<Need, Vec<usize>>,
+}
+
+impl Need {
+    fn rows(scope: &Scope, part: Part, by: By, value: &str) -> Self {
+        Self { scope: scope.clone(), key: ReadKey::Rows { part, by, value: value.into() } }
+    }
+}
+
+impl Request {
+    /// The fewest requests that meet these needs. With `prefer_listings`, whatever AWS can list whole is listed whole.
+    pub fn merge(needs: BTreeSet<Need>, prefer_listings: bool) -> Vec<Self> {
+        let mut wanted_rows: BTreeMap<_, Vec<String>> = BTreeMap::new();
+        let mut details = Vec::new();
+        for Need { scope, key } in needs {
+            match key {
+                ReadKey::Rows { part, by, value } => wanted_rows.entry((scope, part, by)).or_default().push(value),
+                ReadKey::Detail(query) => details.push(Self::Describe(scope, query)),
+            }
+        }
+        let mut requests = Vec::new();
+        for ((scope, part, by), values) in wanted_rows {
+            let chunks = values.chunks(part.values_per_request());
+            if by == By::All || part.can_list_all() && (prefer_listings || chunks.len() > MOST_REQUESTS) {
+                requests.push(Self::List(scope, Query { part, by: By::All, values: Vec::new() }));
+            } else {
+                let request = |values: &[String]| Self::List(scope.clone(), Query { part, by, values: values.into() });
+                requests.extend(chunks.map(request));
+            }
+        }
+        requests.dedup();
+        requests.extend(details);
+        requests
+    }
 }
 
 impl Snapshot {
-    pub fn for_sweep() -> Self {
-        Self { is_sweep: true, ..Self::default() }
+    /// The reads of one account and region.
+    pub fn in_scope(&self, scope: Scope) -> Reads<'_> {
+        Reads { scope, snapshot: self }
     }
 
-    /// The rows, none if the thing is absent; or else why that isn't known.
-    pub fn get(&self, need: Need) -> Result<&[Arc<Row>], Stop> {
-        let listing = Need { by: By::All, value: String::new(), ..need.clone() };
-        match self.reads.get(&need).or_else(|| self.reads.get(&listing)) {
-            None => Err(Stop::Unread(vec![need])),
-            Some(Err(error)) => Err(Stop::With(Outcome::Failed(error.clone()))),
-            Some(Ok(())) => Ok(self.rows.get(&need).map_or(&[], Vec::as_slice)),
-        }
-    }
-
-    /// Runs `think` on every subject, reading whatever it turns out to need.
-    pub async fn answer<S, T>(
-        &mut self,
-        cloud: &dyn Cloud,
-        subjects: &[S],
-        think: impl Fn(&S, &Self) -> Result<T, Needs>,
-    ) -> Vec<T> {
-        let mut answers: Vec<Option<T>> = subjects.iter().map(|_| None).collect();
-        loop {
-            let mut needs = BTreeSet::new();
-            for (subject, answer) in subjects.iter().zip(&mut answers).filter(|(_, answer)| answer.is_none()) {
-                match think(subject, self) {
-                    Ok(thought) => *answer = Some(thought),
-                    Err(more) => needs.extend(more),
+    /// Takes in what came of a request. A plan that asks for something that failed stops at that obstacle.
+    pub fn insert(&mut self, request: Request, answer: Result<Answer, Outcome>) {
+        match request {
+            Request::Describe(scope, query) => {
+                self.answers.insert(Need { scope, key: ReadKey::Detail(query) }, answer);
+            }
+            Request::List(scope, query) => {
+                if let Ok(Answer::Rows(rows)) = &answer {
+                    self.index_rows(&scope, &query, rows);
+                }
+                let values = if query.by == By::All { vec![String::new()] } else { query.values };
+                for value in values {
+                    // An earlier answer stands, so that a plan which starts over sees what it saw before.
+                    let need = Need::rows(&scope, query.part, query.by, &value);
+                    self.answers.entry(need).or_insert_with(|| answer.clone());
                 }
             }
-            if needs.is_empty() {
-                return answers.into_iter().flatten().collect();
-            }
-            self.fetch(cloud, needs).await;
         }
     }
 
-    async fn fetch(&mut self, cloud: &dyn Cloud, needs: BTreeSet<Need>) {
-        let mut batches: BTreeMap<_, Vec<String>> = BTreeMap::new();
-        for Need { scope, part, by, value } in needs {
-            batches.entry((scope, part, by)).or_default().push(value);
+    /// A whole listing serves every key. Any other answer serves only the keys that were asked for.
+    fn index_rows(&mut self, scope: &Scope, query: &Query, rows: &Rows) {
+        let is_whole = query.by == By::All;
+        let served: &[By] = if is_whole { &[By::All, By::Name, By::Id, By::Owner, By::Parent] } else { &[query.by] };
+        let mut positions: BTreeMap<Need, Vec<usize>> = BTreeMap::new();
+        if !is_whole {
+            positions.extend(query.values.iter().map(|value| (Need::rows(scope, query.part, query.by, value), vec![])));
         }
-        let mut queries = Vec::new();
-        for ((scope, part, by), values) in batches {
-            let chunks = values.chunks(part.per_request());
-            if by == By::All || part.is_listed() && (self.is_sweep || chunks.len() > MOST_REQUESTS) {
-                queries.push((scope, Query { part, by: By::All, values: Vec::new() }));
-            } else {
-                queries.extend(chunks.map(|values| (scope.clone(), Query { part, by, values: values.to_vec() })));
-            }
-        }
-        queries.dedup();
-        for queries in queries.chunks(crate::engine::AT_ONCE) {
-            let answers = match &self.throttled {
-                Some(error) => vec![Err(error.clone()); queries.len()],
-                None => join_all(queries.iter().map(|(scope, query)| cloud.read(scope, query))).await,
-            };
-            let is_throttled =
-                |error: &&AwsError| error.code.starts_with("Throttl") || error.code == "RequestLimitExceeded";
-            self.throttled =
-                answers.iter().filter_map(|it| it.as_ref().err()).find(is_throttled).filter(|_| self.is_sweep).cloned();
-            queries.iter().zip(answers).for_each(|((scope, query), answer)| self.take(scope, query, answer));
-        }
-    }
-
-    fn take(&mut self, scope: &Scope, query: &Query, answer: Result<Vec<Row>, AwsError>) {
-        let need = |by, value: &str| Need { scope: scope.clone(), part: query.part, by, value: value.into() };
-        let is_listing = query.by == By::All;
-        let mut found: BTreeMap<Need, Vec<Arc<Row>>> = BTreeMap::new();
-        let read = answer.map(|rows| {
-            for row in rows.into_iter().map(Arc::new) {
-                for by in [By::All, By::Name, By::Id, By::Owner, By::Parent]
-                    .into_iter()
-                    .filter(|by| is_listing || *by == query.by)
-                {
-                    let is_asked = |value: &&str| is_listing || query.values.iter().any(|asked| asked == value);
-                    if let Some(value) = row.value(by).filter(is_asked) {
-                        found.entry(need(by, value)).or_default().push(row.clone());
-                    }
+        for &by in served {
+            for (position, value) in rows.values(by).into_iter().enumerate() {
+                if let Some(value) = value.filter(|value| is_whole || query.values.iter().any(|it| it == value)) {
+                    positions.entry(Need::rows(scope, query.part, by, value)).or_default().push(position);
                 }
             }
-        });
-        // An earlier answer stands, so that a plan which starts over sees what it saw before.
-        self.rows.extend(found.into_iter().filter(|(need, _)| !self.reads.contains_key(need)));
-        let asked = query.values.iter().map(String::as_str).chain(is_listing.then_some(""));
-        self.reads.extend(asked.map(|value| (need(query.by, value), read.clone())));
+        }
+        self.positions.extend(positions.into_iter().filter(|(need, _)| !self.answers.contains_key(need)));
     }
+}
+
+/// Typed access to what has been read of one account and region. Each method stops the plan if its answer is unread,
+/// or if the read failed.
+#[derive(Clone)]
+pub struct Reads<'a> {
+    pub scope: Scope,
+    snapshot: &'a Snapshot,
+}
+
+impl<'a> Reads<'a> {
+    pub fn rows<L: Listing>(&self, lookup: Lookup) -> Result<Vec<&'a Row<L::Facts>>, Stop> {
+        let (by, value) = lookup.by_and_value();
+        let need = Need::rows(&self.scope, L::PART, by, value);
+        let answers = &self.snapshot.answers;
+        let answer = answers.get(&need).or_else(|| answers.get(&Need::rows(&self.scope, L::PART, By::All, "")));
+        let rows = match Self::unpack(answer, &need)? {
+            Answer::Rows(rows) => L::rows(rows).ok_or_else(wrong_answer)?,
+            Answer::Detail(_) => return Err(wrong_answer()),
+        };
+        let positions = self.snapshot.positions.get(&need).into_iter().flatten();
+        Ok(positions.filter_map(|position| rows.get(*position)).collect())
+    }
+
+    pub fn row<L: Listing>(&self, lookup: Lookup) -> Result<Option<&'a Row<L::Facts>>, Stop> {
+        Ok(self.rows::<L>(lookup)?.first().copied())
+    }
+
+    pub fn detail<D: Detail>(&self, key: D) -> Result<&'a D::Facts, Stop> {
+        let need = Need { scope: self.scope.clone(), key: ReadKey::Detail(key.into()) };
+        match Self::unpack(self.snapshot.answers.get(&need), &need)? {
+            Answer::Detail(answer) => D::facts(answer).ok_or_else(wrong_answer),
+            Answer::Rows(_) => Err(wrong_answer()),
+        }
+    }
+
+    fn unpack(answer: Option<&'a Result<Answer, Outcome>>, need: &Need) -> Result<&'a Answer, Stop> {
+        match answer {
+            None => Err(Stop::Unread(vec![need.clone()])),
+            Some(Err(obstacle)) => Err(Stop::With(obstacle.clone())),
+            Some(Ok(answer)) => Ok(answer),
+        }
+    }
+}
+
+fn wrong_answer() -> Stop {
+    Stop::blocked(Reason::ReconcileError, "a read of AWS gave the answer to another; report this fault in drover")
+}
+
+/// Collects results like `collect`, but asks for all that is unread at once, and not for one thing in each round.
+pub fn read_together<T>(results: impl IntoIterator<Item = Result<T, Stop>>) -> Result<Vec<T>, Stop> {
+    let mut values = Vec::new();
+    let mut needs = Vec::new();
+    let mut first_obstacle = None;
+    for result in results {
+        match result {
+            Ok(value) => values.push(value),
+            Err(Stop::Unread(more)) => needs.extend(more),
+            Err(obstacle) => first_obstacle = first_obstacle.or(Some(obstacle)),
+        }
+    }
+    if !needs.is_empty() {
+        return Err(Stop::Unread(needs));
+    }
+    first_obstacle.map_or(Ok(values), Err)
 }

@@ -4,7 +4,11 @@ use aws_config::{BehaviorVersion, Region, SdkConfig};
 use aws_sdk_ec2::config::{Credentials, SharedCredentialsProvider};
 use axum::{Router, http::StatusCode};
 use drover_aws::SdkCloud;
-use drover_reconcile::ports::{By, Cloud, Part, Query, Scope};
+use drover_model::{
+    Scope,
+    ports::Cloud,
+    reads::{By, Part, Query},
+};
 
 async fn answer(request: String) -> (StatusCode, String) {
     let action = request.split('&').find_map(|pair| pair.strip_prefix("Action=")).unwrap();
@@ -37,7 +41,7 @@ async fn a_listing_that_breaks_off_is_an_error_and_not_a_short_list() {
     let of_ec2 =
         [Templates, LatestVersions, Vpcs, Subnets, Gateways, RouteTables, SecurityGroups, Interfaces, Instances];
     for part in of_ec2.into_iter().chain([Groups, Policies, Schedules, Notifications]) {
-        let error = cloud.read(&scope, &Query { part, by: By::All, values: Vec::new() }).await.unwrap_err();
+        let error = cloud.list(&scope, &Query { part, by: By::All, values: Vec::new() }).await.unwrap_err();
         assert!(error.code.starts_with("Invalid"), "{part:?}: {error}");
     }
 }

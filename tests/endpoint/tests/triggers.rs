@@ -1,9 +1,9 @@
 //! The functions' handlers, given the payloads in `events/`, on the simulator.
 
 use drover_aws::triggers;
-use drover_reconcile::{
-    ledger::{Declaration, Phase},
-    ports::{Item, Source, Version},
+use drover_model::{
+    Declaration, Phase, Source,
+    ports::{Item, Version},
 };
 use drover_sim::{Sim, minutes};
 use serde_json::{Value, json};

@@ -1,6 +1,7 @@
 //! Many fleets in many regions, for tests and measurements of scale.
 
-use drover_reconcile::ledger::{Phase, Record};
+use drover_model::Phase;
+use drover_reconcile::ledger::Record;
 use serde_json::json;
 
 use crate::{Sim, minutes};

@@ -8,7 +8,10 @@ use std::{
     thread,
 };
 
-use drover_reconcile::ports::{Call, Part, Reply};
+use drover_model::{
+    calls::{Call, Reply},
+    reads::DetailQuery,
+};
 use drover_spec::{Digest, tree};
 use jiff::SignedDuration;
 use serde_json::Value;
@@ -52,9 +55,9 @@ impl CallLog {
         self.is_closed = true;
     }
 
-    pub(crate) fn count_read(&mut self, part: Part) {
+    pub(crate) fn count_read(&mut self, label: &str) {
         if !self.is_closed {
-            *self.reads.entry(format!("{part:?}")).or_default() += 1;
+            *self.reads.entry(label.into()).or_default() += 1;
         }
     }
 
@@ -114,6 +117,22 @@ impl CallLog {
                 path.display()
             );
         }
+    }
+}
+
+/// What a read of one resource is counted under.
+pub(crate) fn detail_label(query: &DetailQuery) -> &'static str {
+    match query {
+        DetailQuery::TemplateVersion(_) => "Versions",
+        DetailQuery::LastActivity(_) => "LastActivity",
+        DetailQuery::WarmPoolInstances(_) => "WarmPool",
+        DetailQuery::Refreshes(_) => "Refreshes",
+        DetailQuery::VpcAttribute(_) | DetailQuery::InstanceAttribute(_) => "Attributes",
+        DetailQuery::ProfileAssociation(_) => "ProfileAssociations",
+        DetailQuery::HealthyInstances(_) => "Health",
+        DetailQuery::Claimables(_) => "Claimables",
+        DetailQuery::Commands(_) => "Commands",
+        DetailQuery::CommandOutput(_) => "CommandOutput",
     }
 }
 

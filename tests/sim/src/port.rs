@@ -3,13 +3,19 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use async_trait::async_trait;
-use drover_reconcile::{Ports, Slice, ports::*};
+use drover_model::{
+    AwsError, Delayed, Event, Hint, LONGEST_DELAY, Scope, Source, SweepSlice,
+    calls::{Call, Reply},
+    ports::{Clock, Cloud, Content, Error, Events, Item, Ports, Queue, Result, Sources, Store, Version},
+    reads::{By, DetailAnswer, DetailQuery, Part, Query, Rows},
+};
 use drover_spec::{Digest, Key};
 use futures::FutureExt;
 use jiff::{SignedDuration, Timestamp};
 
 use crate::{
-    cloud::Write,
+    cloud::{Region, Write},
+    golden::detail_label,
     scaling::Refusal,
     script::ScriptedFault::{CrashAfterCall, CrashAfterDelete, CrashAfterPut},
     world::{LONGEST_STALENESS, REGION, START, State, Work, World},
@@ -100,6 +106,35 @@ impl Port {
         if is_crowded { Err(Mishap::Throttled.error(action)) } else { Ok(()) }
     }
 
+    /// `part` is what a scripted stale read aims at, and `label` is what the golden files count the read under.
+    async fn read_cloud<T>(
+        &self,
+        scope: &Scope,
+        part: Option<Part>,
+        label: &str,
+        answer: impl FnOnce(&Region, Timestamp) -> T,
+    ) -> Result<T, AwsError> {
+        self.reach(scope, "Describe").await?;
+        if let Some(Refusal { code, message }) = self.world.lock().faults.refused.get("Describe").cloned() {
+            return Err(AwsError { action: "Describe".into(), code: code.into(), message, refused: true });
+        }
+        let read = |state: &mut State| {
+            state.reads += 1;
+            if let Some(log) = state.log() {
+                log.count_read(label);
+            }
+            let scripted = part.and_then(|part| state.script.stale_region(part));
+            if let Some(region) = state.elsewhere.get(&scope.region).or(scripted) {
+                return answer(region, state.now);
+            }
+            let is_stale = !self.is_ideal && state.strikes(|it| it.stale_read);
+            let then = state.now - LONGEST_STALENESS.mul_f64(state.rng.f64());
+            let past = state.past.iter().find(|(until, _)| is_stale && *until > then);
+            answer(past.map_or(&state.region, |(_, region)| region), state.now)
+        };
+        self.request(STEADY_LATENCY, 0.3, read).await.map_err(|mishap| mishap.error("Describe"))
+    }
+
     async fn plain<T>(&self, effect: impl FnOnce(&mut State) -> Result<T>) -> Result<T> {
         self.request(SignedDuration::ZERO, RETRIED, effect)
             .await
@@ -133,29 +168,16 @@ impl Mishap {
 
 #[async_trait]
 impl Cloud for Port {
-    async fn read(&self, scope: &Scope, query: &Query) -> Result<Vec<Row>, AwsError> {
-        self.reach(scope, "Describe").await?;
-        if let Some(Refusal { code, message }) = self.world.lock().faults.refused.get("Describe").cloned() {
-            return Err(AwsError { action: "Describe".into(), code: code.into(), message, refused: true });
-        }
-        assert!(
-            query.values.len() <= query.part.per_request() && (query.by != By::All || query.part.is_listed()),
-            "{query:?}"
-        );
-        let read = |state: &mut State| {
-            state.reads += 1;
-            if let Some(log) = state.log() {
-                log.count_read(query.part);
-            }
-            if let Some(region) = state.elsewhere.get(&scope.region).or(state.script.stale_region(query.part)) {
-                return region.read(query, state.now);
-            }
-            let is_stale = !self.is_ideal && state.strikes(|it| it.stale_read);
-            let then = state.now - LONGEST_STALENESS.mul_f64(state.rng.f64());
-            let past = state.past.iter().find(|(until, _)| is_stale && *until > then);
-            past.map_or(&state.region, |(_, region)| region).read(query, state.now)
-        };
-        self.request(STEADY_LATENCY, 0.3, read).await.map_err(|mishap| mishap.error("Describe"))
+    async fn list(&self, scope: &Scope, query: &Query) -> Result<Rows, AwsError> {
+        let Query { part, by, values } = query;
+        assert!(values.len() <= part.values_per_request() && (*by != By::All || part.can_list_all()), "{query:?}");
+        self.read_cloud(scope, Some(*part), &format!("{part:?}"), |region, _| region.list(query)).await
+    }
+
+    async fn describe(&self, scope: &Scope, query: &DetailQuery) -> Result<DetailAnswer, AwsError> {
+        // A script that makes the latest versions stale means the older ones too.
+        let part = matches!(query, DetailQuery::TemplateVersion(_)).then_some(Part::LatestVersions);
+        self.read_cloud(scope, part, detail_label(query), |region, now| region.describe(query, now)).await
     }
 
     async fn write(&self, scope: &Scope, call: &Call, token: &str) -> Result<Reply, AwsError> {
@@ -277,7 +299,7 @@ impl Queue for Port {
         self.send(hints, Work::Hooks).await
     }
 
-    async fn sweeps(&self, slices: Vec<Slice>) -> Result<()> {
+    async fn sweeps(&self, slices: Vec<SweepSlice>) -> Result<()> {
         for slice in slices {
             self.plain(|state| {
                 state.send(Work::Sweep(slice), SignedDuration::ZERO);

@@ -1,18 +1,18 @@
 //! The cloud port's queries and calls as the model's trees: the simulation's stand-in for the SDK adapter.
 
-use drover_reconcile::{
-    kinds::{
-        autoscaling_group::{Activity, Call, Facts, Health, Instance},
-        companion::Address,
-    },
-    ports::{Part, Query, Row},
-    rollout::Refresh,
+use drover_model::{
+    calls::GroupCall,
+    facts::{Activity, GroupFacts, GroupInstance, RefreshFacts},
+    reads::{Address, Part, Query},
 };
 use drover_spec::{TagValue, Tags, Units, kinds::AutoscalingGroup, tree};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::scaling::{Scaling, list, number, text};
+use crate::{
+    RawRow,
+    scaling::{Scaling, list, number, text},
+};
 
 /// Names that differ by more than their first letter, and that the model knows: where, drover's, and AWS's.
 const RENAMED: [(&str, &str, &str); 14] = [
@@ -47,7 +47,7 @@ const UNSENT: [&str; 11] = [
     "metricsGranularity",
 ];
 
-pub fn request(call: &Call) -> Value {
+pub fn request(call: &GroupCall) -> Value {
     let sent = |fields: Value| {
         to_aws(
             "",
@@ -70,59 +70,61 @@ pub fn request(call: &Call) -> Value {
         tags.iter().map(tag).collect()
     };
     let (name, mut request) = match call {
-        Call::CreateAutoScalingGroup { name, fields, tags: all } => {
+        GroupCall::CreateAutoScalingGroup { name, fields, tags: all } => {
             (name, with(tree::of(fields), json!({"Tags": tags(name, all)})))
         }
-        Call::UpdateAutoScalingGroup { name, fields } => (name, sent(tree::of(fields))),
-        Call::DeleteAutoScalingGroup { name, force } | Call::DeleteWarmPool { name, force } => {
+        GroupCall::UpdateAutoScalingGroup { name, fields } => (name, sent(tree::of(fields))),
+        GroupCall::DeleteAutoScalingGroup { name, force } | GroupCall::DeleteWarmPool { name, force } => {
             (name, json!({"ForceDelete": force}))
         }
-        Call::CreateOrUpdateTags { name, tags: all } => (name, json!({"Tags": tags(name, all)})),
-        Call::DeleteTags { name, keys } => {
+        GroupCall::CreateOrUpdateTags { name, tags: all } => (name, json!({"Tags": tags(name, all)})),
+        GroupCall::DeleteTags { name, keys } => {
             (name, json!({"Tags": keys.iter().map(|key| json!({"ResourceId": name, "Key": key})).collect::<Value>()}))
         }
-        Call::EnableMetricsCollection { name, metrics, granularity } => {
+        GroupCall::EnableMetricsCollection { name, metrics, granularity } => {
             (name, json!({"Metrics": metrics, "Granularity": granularity}))
         }
-        Call::DisableMetricsCollection { name, metrics } => (name, json!({"Metrics": metrics})),
-        Call::SuspendProcesses { name, processes } | Call::ResumeProcesses { name, processes } => {
+        GroupCall::DisableMetricsCollection { name, metrics } => (name, json!({"Metrics": metrics})),
+        GroupCall::SuspendProcesses { name, processes } | GroupCall::ResumeProcesses { name, processes } => {
             (name, json!({"ScalingProcesses": processes}))
         }
-        Call::AttachLoadBalancers { name, ids } => (name, json!({"LoadBalancerNames": ids})),
-        Call::AttachLoadBalancerTargetGroups { name, ids } => (name, json!({"TargetGroupARNs": ids})),
-        Call::AttachTrafficSources { name, sources } | Call::DetachTrafficSources { name, sources } => {
+        GroupCall::AttachLoadBalancers { name, ids } => (name, json!({"LoadBalancerNames": ids})),
+        GroupCall::AttachLoadBalancerTargetGroups { name, ids } => (name, json!({"TargetGroupARNs": ids})),
+        GroupCall::AttachTrafficSources { name, sources } | GroupCall::DetachTrafficSources { name, sources } => {
             (name, sent(json!({"trafficSource": sources})))
         }
-        Call::PutWarmPool { name, pool } => (name, sent(tree::of(pool))),
-        Call::SetInstanceProtection { name, ids } => (name, json!({"InstanceIds": ids, "ProtectedFromScaleIn": false})),
-        Call::TerminateInstanceInAutoScalingGroup { name, id, decrements } => {
+        GroupCall::PutWarmPool { name, pool } => (name, sent(tree::of(pool))),
+        GroupCall::SetInstanceProtection { name, ids } => {
+            (name, json!({"InstanceIds": ids, "ProtectedFromScaleIn": false}))
+        }
+        GroupCall::TerminateInstanceInAutoScalingGroup { name, id, decrements } => {
             (name, json!({"InstanceId": id, "ShouldDecrementDesiredCapacity": decrements}))
         }
-        Call::SetInstanceHealth { name, id } => (name, json!({"InstanceId": id, "HealthStatus": "Unhealthy"})),
-        Call::StartInstanceRefresh { name, strategy, preferences, desired } => {
+        GroupCall::SetInstanceHealth { name, id } => (name, json!({"InstanceId": id, "HealthStatus": "Unhealthy"})),
+        GroupCall::StartInstanceRefresh { name, strategy, preferences, desired } => {
             let desired = desired.as_ref().map(|launch| sent(tree::of(launch)));
             (
                 name,
                 json!({"Strategy": strategy, "Preferences": sent(tree::of(preferences)), "DesiredConfiguration": desired}),
             )
         }
-        Call::CancelInstanceRefresh { name } => (name, json!({})),
-        Call::PutLifecycleHook { name, hook, settings } => {
+        GroupCall::CancelInstanceRefresh { name } => (name, json!({})),
+        GroupCall::PutLifecycleHook { name, hook, settings } => {
             (name, with(tree::of(settings), json!({"LifecycleHookName": hook})))
         }
-        Call::DeleteLifecycleHook { name, hook } => (name, json!({"LifecycleHookName": hook})),
-        Call::PutScalingPolicy { name, policy, fields } => {
+        GroupCall::DeleteLifecycleHook { name, hook } => (name, json!({"LifecycleHookName": hook})),
+        GroupCall::PutScalingPolicy { name, policy, fields } => {
             (name, with(tree::of(fields), json!({"PolicyName": policy})))
         }
-        Call::DeletePolicy { name, policy } => (name, json!({"PolicyName": policy})),
-        Call::PutScheduledUpdateGroupAction { name, schedule, fields } => {
+        GroupCall::DeletePolicy { name, policy } => (name, json!({"PolicyName": policy})),
+        GroupCall::PutScheduledUpdateGroupAction { name, schedule, fields } => {
             (name, with(tree::of(fields), json!({"ScheduledActionName": schedule})))
         }
-        Call::DeleteScheduledAction { name, schedule } => (name, json!({"ScheduledActionName": schedule})),
-        Call::PutNotificationConfiguration { name, topic, types } => {
+        GroupCall::DeleteScheduledAction { name, schedule } => (name, json!({"ScheduledActionName": schedule})),
+        GroupCall::PutNotificationConfiguration { name, topic, types } => {
             (name, json!({"TopicARN": topic, "NotificationTypes": types}))
         }
-        Call::DeleteNotificationConfiguration { name, topic } => (name, json!({"TopicARN": topic})),
+        GroupCall::DeleteNotificationConfiguration { name, topic } => (name, json!({"TopicARN": topic})),
     };
     request["AutoScalingGroupName"] = name.as_str().into();
     request
@@ -163,71 +165,72 @@ fn from_aws(field: &str, value: &Value) -> Value {
     }
 }
 
-/// The rows of a part, if it is one of Auto Scaling's.
-pub fn read(scaling: &Scaling, Query { part, values, .. }: &Query) -> Option<Vec<Row>> {
-    let pages = |action, field: &str, mut request: Value| {
-        let mut items = Vec::new();
-        // A group that isn't there has nothing in it.
-        while let Ok(page) = scaling.describe(action, &request) {
-            items.extend(list(&page[field]).iter().cloned());
-            request["NextToken"] = page["NextToken"].clone();
-            if page["NextToken"].is_null() {
-                break;
-            }
+/// Every item under `field`, from all pages. A group that isn't there has nothing in it.
+fn pages(scaling: &Scaling, action: &str, field: &str, mut request: Value) -> impl Iterator<Item = Value> + use<> {
+    let mut items = Vec::new();
+    while let Ok(page) = scaling.describe(action, &request) {
+        items.extend(list(&page[field]).iter().cloned());
+        request["NextToken"] = page["NextToken"].clone();
+        if page["NextToken"].is_null() {
+            break;
         }
-        items.into_iter()
-    };
+    }
+    items.into_iter()
+}
+
+/// The rows of a part, if it is one of Auto Scaling's.
+pub fn rows(scaling: &Scaling, Query { part, values, .. }: &Query) -> Option<Vec<RawRow>> {
     let (one, many) = (json!({"AutoScalingGroupName": values.first()}), json!({"AutoScalingGroupNames": values}));
     let companion = |item: &Value, name: &str, fields: Value| {
-        Address { group: text(&item["AutoScalingGroupName"]).into(), item: text(&item[name]).into() }.row(&fields)
+        Address::new(text(&item["AutoScalingGroupName"]), text(&item[name])).row(&fields).with_facts(Value::Null)
     };
     let whole = |name| move |item: Value| companion(&item, name, from_aws("", &item));
-    let within =
-        |facts: Value| Row { id: text(&facts["id"]).into(), parent: values[0].clone(), facts, ..Row::default() };
     Some(match part {
-        Part::Groups => {
-            pages("DescribeAutoScalingGroups", "AutoScalingGroups", many).map(|group| row(&group)).collect()
+        Part::Groups => pages(scaling, "DescribeAutoScalingGroups", "AutoScalingGroups", many).map(row).collect(),
+        Part::Hooks => {
+            pages(scaling, "DescribeLifecycleHooks", "LifecycleHooks", one).map(whole("LifecycleHookName")).collect()
         }
-        Part::LastActivity => values.iter().filter_map(|name| last_activity(scaling, name)).collect(),
-        Part::WarmPool => {
-            pages("DescribeWarmPool", "Instances", one).map(|it| within(tree::of(&instance(&it)))).collect()
-        }
-        Part::Refreshes => {
-            let refresh = |it: Value| Refresh {
-                id: text(&it["InstanceRefreshId"]).into(),
-                status: text(&it["Status"]).into(),
-                reason: text(&it["StatusReason"]).into(),
-                percent: number(&it["PercentageComplete"]).unwrap_or_default() as i32,
-                has_desired_configuration: it["DesiredConfiguration"].is_object(),
-            };
-            pages("DescribeInstanceRefreshes", "InstanceRefreshes", one)
-                .map(|it| within(tree::of(&refresh(it))))
-                .collect()
-        }
-        Part::Hooks => pages("DescribeLifecycleHooks", "LifecycleHooks", one).map(whole("LifecycleHookName")).collect(),
-        Part::Policies => pages("DescribePolicies", "ScalingPolicies", one).map(whole("PolicyName")).collect(),
-        Part::Schedules => pages("DescribeScheduledActions", "ScheduledUpdateGroupActions", one)
+        Part::Policies => pages(scaling, "DescribePolicies", "ScalingPolicies", one).map(whole("PolicyName")).collect(),
+        Part::Schedules => pages(scaling, "DescribeScheduledActions", "ScheduledUpdateGroupActions", one)
             .map(whole("ScheduledActionName"))
             .collect(),
         Part::Notifications => {
-            let items = pages("DescribeNotificationConfigurations", "NotificationConfigurations", many);
+            let items = pages(scaling, "DescribeNotificationConfigurations", "NotificationConfigurations", many);
             items.map(|item| companion(&item, "TopicARN", item["NotificationType"].clone())).collect()
-        }
-        Part::Health => {
-            let states = pages("DescribeInstanceHealth", "InstanceStates", json!({"LoadBalancerName": values[0]}));
-            let healthy =
-                states.filter(|it| it["State"] == "InService").map(|it| text(&it["InstanceId"]).into()).collect();
-            vec![Row { id: values[0].clone(), facts: tree::of(&Health { healthy }), ..Row::default() }]
         }
         _ => return None,
     })
 }
 
-fn instance(it: &Value) -> Instance {
-    Instance {
+pub fn warm_pool(scaling: &Scaling, group: &str) -> Vec<GroupInstance> {
+    pages(scaling, "DescribeWarmPool", "Instances", json!({"AutoScalingGroupName": group}))
+        .map(|it| instance(&it))
+        .collect()
+}
+
+pub fn refreshes(scaling: &Scaling, group: &str) -> Vec<RefreshFacts> {
+    let refresh = |it: Value| RefreshFacts {
+        id: text(&it["InstanceRefreshId"]).into(),
+        status: text(&it["Status"]).to_owned().into(),
+        reason: text(&it["StatusReason"]).into(),
+        percent: number(&it["PercentageComplete"]).unwrap_or_default() as i32,
+        has_desired_configuration: it["DesiredConfiguration"].is_object(),
+    };
+    pages(scaling, "DescribeInstanceRefreshes", "InstanceRefreshes", json!({"AutoScalingGroupName": group}))
+        .map(refresh)
+        .collect()
+}
+
+pub fn healthy_instances(scaling: &Scaling, balancer: &str) -> Vec<String> {
+    let states = pages(scaling, "DescribeInstanceHealth", "InstanceStates", json!({"LoadBalancerName": balancer}));
+    states.filter(|it| it["State"] == "InService").map(|it| text(&it["InstanceId"]).into()).collect()
+}
+
+fn instance(it: &Value) -> GroupInstance {
+    GroupInstance {
         id: text(&it["InstanceId"]).into(),
-        state: text(&it["LifecycleState"]).into(),
-        health: text(&it["HealthStatus"]).into(),
+        state: text(&it["LifecycleState"]).to_owned().into(),
+        is_healthy: text(&it["HealthStatus"]).eq_ignore_ascii_case("Healthy"),
         zone: text(&it["AvailabilityZone"]).into(),
         instance_type: it["InstanceType"].as_str().map(Into::into),
         template: Option::deserialize(from_aws("launchTemplate", &it["LaunchTemplate"])).expect("a template"),
@@ -237,37 +240,40 @@ fn instance(it: &Value) -> Instance {
     }
 }
 
-fn row(group: &Value) -> Row {
-    let facts = Facts {
+pub fn group_facts(group: &Value) -> GroupFacts {
+    GroupFacts {
         instances: list(&group["Instances"]).iter().map(instance).collect(),
         is_deleting_pool: !group["WarmPoolConfiguration"]["Status"].is_null(),
-        deletion_protection: text(&group["DeletionProtection"]).into(),
+        deletion_protection: group["DeletionProtection"].as_str().map(|text| text.to_owned().into()),
         has_unsupported_overrides: list(&group["MixedInstancesPolicy"]["LaunchTemplate"]["Overrides"])
             .iter()
             .any(|it| !it["ImageId"].is_null()),
         is_deleting: !group["Status"].is_null(),
-    };
-    let tag =
-        |it: &Value| (text(&it["Key"]).into(), TagValue::new(text(&it["Value"]), it["PropagateAtLaunch"] == true));
-    Row {
-        id: text(&group["AutoScalingGroupName"]).into(),
-        name: text(&group["AutoScalingGroupName"]).into(),
-        arn: text(&group["AutoScalingGroupARN"]).into(),
-        tags: list(&group["Tags"]).iter().map(tag).collect(),
-        fields: tree::of(&AutoscalingGroup::deserialize(from_aws("", group)).expect("the fields of a group")),
-        facts: tree::of(&facts),
-        ..Row::default()
     }
 }
 
-fn last_activity(scaling: &Scaling, name: &str) -> Option<Row> {
+/// The row's facts are the group as Auto Scaling describes it.
+fn row(group: Value) -> RawRow {
+    let tag =
+        |it: &Value| (text(&it["Key"]).into(), TagValue::new(text(&it["Value"]), it["PropagateAtLaunch"] == true));
+    RawRow {
+        id: text(&group["AutoScalingGroupName"]).into(),
+        name: text(&group["AutoScalingGroupName"]).into(),
+        arn: text(&group["AutoScalingGroupARN"]).into(),
+        parent: String::new(),
+        tags: list(&group["Tags"]).iter().map(tag).collect(),
+        fields: tree::of(&AutoscalingGroup::deserialize(from_aws("", &group)).expect("the fields of a group")),
+        facts: group,
+    }
+}
+
+pub fn last_activity(scaling: &Scaling, group: &str) -> Option<Activity> {
     let page =
-        scaling.describe("DescribeScalingActivities", &json!({"AutoScalingGroupName": name, "MaxRecords": 1})).ok()?;
+        scaling.describe("DescribeScalingActivities", &json!({"AutoScalingGroupName": group, "MaxRecords": 1})).ok()?;
     let activity = list(&page["Activities"]).first()?;
-    let facts = Activity {
-        status: text(&activity["StatusCode"]).into(),
+    Some(Activity {
+        status: text(&activity["StatusCode"]).to_owned().into(),
         message: text(&activity["StatusMessage"]).into(),
         started: text(&activity["StartTime"]).parse().ok()?,
-    };
-    Some(Row { id: name.into(), facts: tree::of(&facts), ..Row::default() })
+    })
 }

@@ -1,6 +1,6 @@
 //! Faults that a scenario aims at one call or item, so that they hit the same place however many awaits come before.
 
-use drover_reconcile::ports::Part;
+use drover_model::reads::Part;
 
 use crate::cloud::Region;
 

@@ -8,11 +8,13 @@ use std::{
     sync::{Arc, Mutex, MutexGuard},
 };
 
-use drover_reconcile::{
-    Engine, Home, Settings,
-    ledger::{Declaration, Stage},
-    ports::{Call, Hint, MemoryStore, Part, Reply, Scope, Source},
+use drover_model::{
+    Declaration, Hint, Home, RemovalStage, Scope, Settings, Source,
+    calls::{Call, Reply},
+    ports::MemoryStore,
+    reads::Part,
 };
+use drover_reconcile::Engine;
 use drover_spec::Key;
 use futures::FutureExt;
 use jiff::{SignedDuration, Timestamp};
@@ -228,7 +230,7 @@ impl Sim {
     pub fn approve(&self) -> usize {
         self.with(async |engine| {
             let mut held = engine.ledger.list::<Declaration>().await.expect("an ideal port");
-            held.retain(|declaration| declaration.stage() == Some(Stage::Held));
+            held.retain(|declaration| declaration.removal_stage() == Some(RemovalStage::Held));
             for shown in &held {
                 engine.approve(shown.clone(), "a test").await.expect("an ideal port");
             }

@@ -6,10 +6,7 @@ use std::{
     task::{Poll, Waker},
 };
 
-use drover_reconcile::{
-    Slice,
-    ports::{Event, Hint, MemoryStore, Source},
-};
+use drover_model::{Event, Hint, Source, SweepSlice, ports::MemoryStore};
 use drover_spec::Key;
 use jiff::{SignedDuration, Timestamp};
 
@@ -39,7 +36,7 @@ pub enum Work {
     /// An Auto Scaling event about this group.
     Group(String),
     Hooks(Hint<Key>),
-    Sweep(Slice),
+    Sweep(SweepSlice),
     /// The event of one of drover's hooks in this group.
     Action(String),
 }

@@ -8,7 +8,7 @@ use std::{
 
 use aws_config::{Region, SdkConfig, retry::RetryConfig};
 use aws_sdk_sts::config::{Credentials, SharedCredentialsProvider};
-use drover_reconcile::ports::{AwsError, Scope};
+use drover_model::{AwsError, Scope};
 use tokio::sync::Mutex;
 
 use super::ec2::send;

@@ -3,36 +3,32 @@
 use std::collections::BTreeMap;
 
 use aws_sdk_ssm::{Client, types as sdk};
-use drover_reconcile::{
-    lifecycle::Command,
-    ports::{AwsError, Query, Reply, Row},
+use drover_model::{
+    AwsError,
+    calls::Reply,
+    facts::Command,
+    reads::{CommandOutput, Commands},
 };
-use drover_spec::tree;
 
 use super::ec2::{list, send, text};
 
-pub(super) async fn read(ssm: &Client, query: &Query) -> Result<Vec<Row>, AwsError> {
-    let asked = text(query.values.first());
-    let (since, instance) = asked.split_once(' ').map_or((&*asked, None), |(since, instance)| (since, Some(instance)));
-    let filter = sdk::CommandFilter::builder().key(sdk::CommandFilterKey::InvokedAfter).value(since).build().ok();
+pub(super) async fn read(ssm: &Client, key: &Commands) -> Result<Vec<Command>, AwsError> {
+    let filter = sdk::CommandFilter::builder().key(sdk::CommandFilterKey::InvokedAfter).value(key.since.to_string());
     let request =
-        ssm.list_commands().set_instance_id(instance.map(Into::into)).set_filters(Some(Vec::from_iter(filter)));
-    let row = |it: sdk::Command| Row {
+        ssm.list_commands().set_instance_id(key.instance.clone()).set_filters(Some(Vec::from_iter(filter.build())));
+    let command = |it: sdk::Command| Command {
         id: text(it.command_id),
-        name: text(it.comment),
-        parent: asked.clone(),
-        facts: tree::of(&Command { status: text(it.status), details: text(it.status_details) }),
-        ..Row::default()
+        comment: text(it.comment),
+        status: text(it.status).into(),
+        details: text(it.status_details),
     };
-    Ok(list!("ListCommands", request.max_results(50)).into_iter().map(row).collect())
+    Ok(list!("ListCommands", request.max_results(50)).into_iter().map(command).collect())
 }
 
-pub(super) async fn output(ssm: &Client, query: &Query) -> Result<Vec<Row>, AwsError> {
-    let id = text(query.values.first());
-    let (command, instance) = id.split_once(':').unwrap_or_default();
-    let answer = send!("GetCommandInvocation", ssm.get_command_invocation().command_id(command).instance_id(instance));
-    let both = format!("{}\n{}", text(answer.standard_output_content), text(answer.standard_error_content));
-    Ok(vec![Row { id, fields: both.into(), ..Row::default() }])
+pub(super) async fn output(ssm: &Client, key: &CommandOutput) -> Result<String, AwsError> {
+    let request = ssm.get_command_invocation().command_id(&key.command).instance_id(&key.instance);
+    let answer = send!("GetCommandInvocation", request);
+    Ok(format!("{}\n{}", text(answer.standard_output_content), text(answer.standard_error_content)))
 }
 
 pub(super) async fn send_command(

@@ -4,10 +4,11 @@ use aws_sdk_ec2::{
     Client,
     types::{AttributeBooleanValue, AttributeValue, Filter, ResourceType, Tag, TagSpecification},
 };
-use drover_reconcile::{
-    OWNER_TAG,
-    kinds::network::Facts,
-    ports::{AwsError, By, Query, Reply, Row},
+use drover_model::{
+    AwsError, Scope,
+    calls::Reply,
+    reads::{By, Query, Row},
+    tags::OWNER_TAG,
 };
 use drover_spec::{TagValue, Tags, tree};
 use serde::Serialize;
@@ -58,19 +59,19 @@ impl Filters {
     }
 }
 
-pub(super) fn row(
+pub(super) fn row<Facts>(
     id: Option<String>,
     vpc: Option<String>,
     tags: Option<Vec<Tag>>,
     fields: &impl Serialize,
     facts: Facts,
-) -> Row {
+) -> Row<Facts> {
     let (id, parent, tags) = (id.unwrap_or_default(), vpc.unwrap_or_default(), tags.unwrap_or_default().convert());
-    Row { id, parent, tags, fields: tree::of(fields), facts: tree::of(&facts), ..Row::default() }
+    Row { id, parent, tags, fields: tree::of(fields), ..<Row>::default() }.with_facts(facts)
 }
 
 /// EC2's ARNs all have one form, and few answers give them.
-pub(super) fn with_arns(mut rows: Vec<Row>, scope: &drover_reconcile::ports::Scope, resource: &str) -> Vec<Row> {
+pub(super) fn with_arns<Facts>(mut rows: Vec<Row<Facts>>, scope: &Scope, resource: &str) -> Vec<Row<Facts>> {
     let partition = match scope.region.as_str() {
         region if region.starts_with("cn-") => "aws-cn",
         region if region.starts_with("us-gov-") => "aws-us-gov",
@@ -96,12 +97,12 @@ pub(super) fn created(id: Option<String>) -> Result<Reply, AwsError> {
 }
 
 /// For a read by id, which unlike a filter fails if the id is unknown.
-pub(super) fn or_absent(rows: Result<Vec<Row>, AwsError>) -> Result<Vec<Row>, AwsError> {
+pub(super) fn or_absent<T: Default>(answer: Result<T, AwsError>) -> Result<T, AwsError> {
     // Auto Scaling has no code for it.
     let is_missing = |error: &AwsError| {
         error.code.contains("NotFound") || error.code == "ValidationError" && error.message.contains("not found")
     };
-    rows.or_else(|error| if error.refused && is_missing(&error) { Ok(Vec::new()) } else { Err(error) })
+    answer.or_else(|error| if error.refused && is_missing(&error) { Ok(T::default()) } else { Err(error) })
 }
 
 pub(super) async fn create_tags(ec2: &Client, id: String, tags: Tags) -> Result<Reply, AwsError> {

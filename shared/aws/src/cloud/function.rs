@@ -2,7 +2,7 @@
 
 use aws_config::SdkConfig;
 use aws_sdk_lambda::Client;
-use drover_reconcile::ports::{AwsError, Reply};
+use drover_model::{AwsError, calls::Reply};
 use serde_json::Value;
 
 use super::ec2::send;

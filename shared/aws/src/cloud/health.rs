@@ -1,19 +1,13 @@
 //! Which instances a load balancer finds healthy.
 
 use aws_config::SdkConfig;
-use drover_reconcile::{
-    kinds::autoscaling_group::Health,
-    ports::{AwsError, Query, Row},
-};
-use drover_spec::tree;
+use drover_model::AwsError;
 
 use super::ec2::{send, text};
 
-pub(super) async fn read(config: &SdkConfig, query: &Query) -> Result<Vec<Row>, AwsError> {
-    let id = text(query.values.first());
+pub(super) async fn read(config: &SdkConfig, id: &str) -> Result<Vec<String>, AwsError> {
     let healthy = if id.starts_with("arn:") {
-        let request =
-            aws_sdk_elasticloadbalancingv2::Client::new(config).describe_target_health().target_group_arn(&id);
+        let request = aws_sdk_elasticloadbalancingv2::Client::new(config).describe_target_health().target_group_arn(id);
         let targets = send!("DescribeTargetHealth", request).target_health_descriptions.into_iter().flatten();
         targets
             .filter(|it| text(it.target_health().and_then(|it| it.state())) == "healthy")
@@ -21,9 +15,9 @@ pub(super) async fn read(config: &SdkConfig, query: &Query) -> Result<Vec<Row>, 
             .collect()
     } else {
         let request =
-            aws_sdk_elasticloadbalancing::Client::new(config).describe_instance_health().load_balancer_name(&id);
+            aws_sdk_elasticloadbalancing::Client::new(config).describe_instance_health().load_balancer_name(id);
         let states = send!("DescribeInstanceHealth", request).instance_states.into_iter().flatten();
         states.filter(|it| it.state() == Some("InService")).filter_map(|it| it.instance_id).collect()
     };
-    Ok(vec![Row { id, facts: tree::of(&Health { healthy }), ..Row::default() }])
+    Ok(healthy)
 }

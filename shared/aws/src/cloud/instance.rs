@@ -1,9 +1,11 @@
 //! Single instances.
 
 use aws_sdk_ec2::{Client, types as sdk};
-use drover_reconcile::{
-    kinds::{instance::Call, network::Facts},
-    ports::{AwsError, Query, Reply, Row},
+use drover_model::{
+    AwsError,
+    calls::{InstanceCall, Reply},
+    facts::InstanceFacts,
+    reads::{Query, Row},
 };
 use drover_spec::{
     Tags,
@@ -35,7 +37,7 @@ structs! {
     }
 }
 
-pub(super) async fn read(client: &Client, query: &Query) -> Result<Vec<Row>, AwsError> {
+pub(super) async fn read(client: &Client, query: &Query) -> Result<Vec<Row<InstanceFacts>>, AwsError> {
     let request =
         client.describe_instances().set_filters(Filters("instance-id", "", "vpc-id").of(query)).max_results(1000);
     Ok(list!("DescribeInstances", request)
@@ -46,7 +48,7 @@ pub(super) async fn read(client: &Client, query: &Query) -> Result<Vec<Row>, Aws
         .collect())
 }
 
-fn row(instance: sdk::Instance) -> Row {
+fn row(instance: sdk::Instance) -> Row<InstanceFacts> {
     let mut interfaces = instance.network_interfaces.into_iter().flatten();
     let primary = interfaces.find(|it| it.attachment().is_some_and(|attachment| attachment.device_index == Some(0)));
     let (availability_zone, tenancy) =
@@ -69,11 +71,12 @@ fn row(instance: sdk::Instance) -> Row {
         metadata_options: instance.metadata_options.convert(),
         ..Instance::default()
     };
-    let facts = Facts {
-        state: text(instance.state.and_then(|it| it.name)),
+    let facts = InstanceFacts {
+        state: text(instance.state.and_then(|it| it.name)).into(),
+        state_reason: instance.state_reason.and_then(|it| it.message),
+        zone: fields.availability_zone.clone(),
         public_ip: instance.public_ip_address,
-        cause: instance.state_reason.and_then(|it| it.message),
-        ..Facts::default()
+        primary_interface: fields.primary_network_interface.as_ref().and_then(|it| it.network_interface_id.clone()),
     };
     ec2::row(instance.instance_id, instance.vpc_id, instance.tags, &fields, facts)
 }
@@ -82,27 +85,22 @@ pub(super) async fn attribute(client: &Client, id: &str, field: &str) -> Result<
     let request =
         client.describe_instance_attribute().instance_id(id).attribute(field.trim_end_matches("Base64").into());
     let answer = send!("DescribeInstanceAttribute", request);
-    Ok(tree::of(&Instance {
+    let fields = tree::of(&Instance {
         disable_api_termination: answer.disable_api_termination.and_then(|it| it.value),
         instance_initiated_shutdown_behavior: answer.instance_initiated_shutdown_behavior.and_then(|it| it.value),
         user_data_base64: answer.user_data.and_then(|it| it.value),
         ..Instance::default()
-    }))
+    });
+    Ok(fields[field].clone())
 }
 
-pub(super) async fn profile_associations(client: &Client, query: &Query) -> Result<Vec<Row>, AwsError> {
-    let request =
-        client.describe_iam_instance_profile_associations().set_filters(Filters("instance-id", "", "").of(query));
-    let all = list!("DescribeIamInstanceProfileAssociations", request)
+pub(super) async fn profile_association(client: &Client, instance: &str) -> Result<Option<String>, AwsError> {
+    let filter = sdk::Filter::builder().name("instance-id").values(instance).build();
+    let request = client.describe_iam_instance_profile_associations().filters(filter);
+    let current = list!("DescribeIamInstanceProfileAssociations", request)
         .into_iter()
-        .filter(|it| text(it.state()).starts_with("associat"));
-    Ok(all
-        .map(|it| Row {
-            id: it.instance_id.unwrap_or_default(),
-            name: it.association_id.unwrap_or_default(),
-            ..Row::default()
-        })
-        .collect())
+        .find(|it| it.instance_id() == Some(instance) && text(it.state()).starts_with("associat"));
+    Ok(current.map(|it| text(it.association_id)))
 }
 
 fn profile(name: String) -> sdk::IamInstanceProfileSpecification {
@@ -171,10 +169,10 @@ async fn run(client: &Client, fields: Instance, tags: Tags, token: &str) -> Resu
     ec2::created(send!("RunInstances", request).instances.into_iter().flatten().find_map(|it| it.instance_id))
 }
 
-pub(super) async fn write(client: &Client, call: Call, token: &str) -> Result<Reply, AwsError> {
+pub(super) async fn write(client: &Client, call: InstanceCall, token: &str) -> Result<Reply, AwsError> {
     match call {
-        Call::RunInstances { fields, tags } => return run(client, *fields, tags, token).await,
-        Call::ModifyInstanceAttribute { id, fields } => {
+        InstanceCall::RunInstances { fields, tags } => return run(client, *fields, tags, token).await,
+        InstanceCall::ModifyInstanceAttribute { id, fields } => {
             let request = client
                 .modify_instance_attribute()
                 .instance_id(id)
@@ -184,7 +182,7 @@ pub(super) async fn write(client: &Client, call: Call, token: &str) -> Result<Re
                 .set_groups(fields.vpc_security_group_ids);
             send!("ModifyInstanceAttribute", request);
         }
-        Call::ModifyInstanceMetadataOptions { id, options } => {
+        InstanceCall::ModifyInstanceMetadataOptions { id, options } => {
             let MetadataOptions {
                 http_endpoint,
                 http_protocol_ipv6,
@@ -202,29 +200,29 @@ pub(super) async fn write(client: &Client, call: Call, token: &str) -> Result<Re
                 .set_instance_metadata_tags(instance_metadata_tags.convert());
             send!("ModifyInstanceMetadataOptions", request);
         }
-        Call::MonitorInstances { id } => {
+        InstanceCall::MonitorInstances { id } => {
             send!("MonitorInstances", client.monitor_instances().instance_ids(id));
         }
-        Call::UnmonitorInstances { id } => {
+        InstanceCall::UnmonitorInstances { id } => {
             send!("UnmonitorInstances", client.unmonitor_instances().instance_ids(id));
         }
-        Call::AssociateIamInstanceProfile { id, profile: name } => {
+        InstanceCall::AssociateIamInstanceProfile { id, profile: name } => {
             send!(
                 "AssociateIamInstanceProfile",
                 client.associate_iam_instance_profile().instance_id(id).iam_instance_profile(profile(name))
             );
         }
-        Call::ReplaceIamInstanceProfileAssociation { association, profile: name } => {
+        InstanceCall::ReplaceIamInstanceProfileAssociation { association, profile: name } => {
             let request = client.replace_iam_instance_profile_association().association_id(association);
             send!("ReplaceIamInstanceProfileAssociation", request.iam_instance_profile(profile(name)));
         }
-        Call::DisassociateIamInstanceProfile { association } => {
+        InstanceCall::DisassociateIamInstanceProfile { association } => {
             send!(
                 "DisassociateIamInstanceProfile",
                 client.disassociate_iam_instance_profile().association_id(association)
             );
         }
-        Call::TerminateInstances { id } => {
+        InstanceCall::TerminateInstances { id } => {
             send!("TerminateInstances", client.terminate_instances().instance_ids(id));
         }
     }

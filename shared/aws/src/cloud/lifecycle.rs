@@ -1,28 +1,30 @@
 //! What the lifecycle steps ask of EC2.
 
 use aws_sdk_ec2::{Client, types as sdk};
-use drover_reconcile::{
-    lifecycle::{CLAIMABLE_TAG, Claimable, STEP_TAG, Sort},
-    ports::{AwsError, Query, Reply, Row},
+use drover_model::{
+    AwsError,
+    calls::Reply,
+    facts::{Claimable, ClaimableType},
+    reads::{Query, Row},
+    tags::{CLAIMABLE_TAG, STEP_TAG},
 };
-use drover_spec::{Tags, tree};
+use drover_spec::Tags;
 
 use super::{
     convert::Convert,
     ec2::{self, list, send, text},
 };
 
-pub(super) async fn claimables(client: &Client, query: &Query) -> Result<Vec<Row>, AwsError> {
-    let (noun, filter) =
-        (text(query.values.first()), sdk::Filter::builder().name("tag-key").values(CLAIMABLE_TAG).build());
+pub(super) async fn claimables(client: &Client, r#type: ClaimableType) -> Result<Vec<Row<Claimable>>, AwsError> {
+    let filter = sdk::Filter::builder().name("tag-key").values(CLAIMABLE_TAG).build();
     let row = |id: Option<String>, tags: Option<Vec<sdk::Tag>>, facts: Claimable| Row {
         id: text(id),
-        parent: noun.clone(),
+
         tags: tags.unwrap_or_default().convert(),
-        facts: tree::of(&facts),
+        facts,
         ..Row::default()
     };
-    Ok(if noun == Sort::Interface.noun() {
+    Ok(if r#type == ClaimableType::Interface {
         let interface = |it: sdk::NetworkInterface| {
             let attachment = it.attachment.filter(|it| text(it.status()) != "detached");
             let facts = Claimable {
@@ -35,7 +37,7 @@ pub(super) async fn claimables(client: &Client, query: &Query) -> Result<Vec<Row
         };
         let request = client.describe_network_interfaces().filters(filter).max_results(1000);
         list!("DescribeNetworkInterfaces", request).into_iter().map(interface).collect()
-    } else if noun == Sort::Volume.noun() {
+    } else if r#type == ClaimableType::Volume {
         let volume = |it: sdk::Volume| {
             let attachment = it.attachments.into_iter().flatten().find(|it| text(it.state()) != "detached");
             let facts = Claimable {

@@ -21,12 +21,17 @@ mod vpc;
 
 use async_trait::async_trait;
 use aws_config::SdkConfig;
-use drover_reconcile::{
-    lifecycle::Call as Step,
-    ports::{AwsError, By, Call, Cloud, Part, Query, Reply, Row, Scope},
+use drover_model::{
+    AwsError, Scope,
+    calls::{Call, LifecycleCall, Reply},
+    ports::Cloud,
+    reads::{DetailAnswer, DetailQuery, Part, Query, Rows},
 };
 
-use self::access::{Clients, Keyring};
+use self::{
+    access::{Clients, Keyring},
+    ec2::{or_absent, with_arns},
+};
 
 /// The name of the sessions in roles that drover assumes.
 pub(crate) const SESSION: &str = "drover";
@@ -41,41 +46,69 @@ impl SdkCloud {
 
 #[async_trait]
 impl Cloud for SdkCloud {
-    async fn read(&self, scope: &Scope, query: &Query) -> Result<Vec<Row>, AwsError> {
+    async fn list(&self, scope: &Scope, query: &Query) -> Result<Rows, AwsError> {
+        let access = self.0.open(scope).await?;
+        let Clients { ec2, scaling, ssm, .. } = &access.reading;
+        Ok(match query.part {
+            Part::Templates => {
+                Rows::Templates(with_arns(launch_template::templates(ec2, query).await?, scope, "launch-template"))
+            }
+            Part::LatestVersions => Rows::LatestVersions(launch_template::latest_versions(ec2, query).await?),
+            Part::Groups => Rows::Groups(scaling::groups(scaling, query).await?),
+            Part::Vpcs => Rows::Vpcs(with_arns(vpc::read(ec2, query).await?, scope, "vpc")),
+            Part::Subnets => Rows::Subnets(with_arns(subnet::read(ec2, query).await?, scope, "subnet")),
+            Part::Gateways => {
+                Rows::Gateways(with_arns(internet_gateway::read(ec2, query).await?, scope, "internet-gateway"))
+            }
+            Part::RouteTables => {
+                Rows::RouteTables(with_arns(route_table::read(ec2, query).await?, scope, "route-table"))
+            }
+            Part::SecurityGroups => {
+                Rows::SecurityGroups(with_arns(security_group::read(ec2, query).await?, scope, "security-group"))
+            }
+            Part::Interfaces => {
+                Rows::Interfaces(with_arns(network_interface::read(ec2, query).await?, scope, "network-interface"))
+            }
+            Part::Instances => Rows::Instances(with_arns(instance::read(ec2, query).await?, scope, "instance")),
+            Part::Hooks => Rows::Hooks(or_absent(scaling::hooks(scaling, query).await)?),
+            Part::Policies => Rows::Policies(or_absent(scaling::policies(scaling, query).await)?),
+            Part::Schedules => Rows::Schedules(or_absent(scaling::schedules(scaling, query).await)?),
+            Part::Notifications => Rows::Notifications(scaling::notifications(scaling, query).await?),
+            Part::Parameters => Rows::Parameters(parameter::read(ssm, query).await?),
+            Part::Snapshots => Rows::Snapshots(lifecycle::snapshots(ec2, query).await?),
+        })
+    }
+
+    async fn describe(&self, scope: &Scope, query: &DetailQuery) -> Result<DetailAnswer, AwsError> {
         let access = self.0.open(scope).await?;
         let Clients { config, ec2, scaling, ssm } = &access.reading;
-        let (rows, resource) = match query.part {
-            Part::Groups => return scaling::groups(scaling, query).await,
-            Part::LastActivity => return scaling::last_activity(scaling, query).await,
-            // Only a read by id can find its template missing. A listing that says so has failed.
-            Part::LatestVersions if query.by == By::All => return launch_template::versions(ec2, query).await,
-            Part::LatestVersions | Part::Versions => {
-                return ec2::or_absent(launch_template::versions(ec2, query).await);
+        Ok(match query {
+            DetailQuery::TemplateVersion(key) => DetailAnswer::TemplateVersion(or_absent(
+                launch_template::version(ec2, &key.template_id, &key.version).await,
+            )?),
+            DetailQuery::LastActivity(key) => {
+                DetailAnswer::LastActivity(scaling::last_activity(scaling, &key.group).await?)
             }
-            Part::WarmPool => return scaling::warm_pool(scaling, query).await,
-            Part::Refreshes => return scaling::refreshes(scaling, query).await,
-            Part::Hooks => return scaling::hooks(scaling, query).await,
-            Part::Policies => return scaling::policies(scaling, query).await,
-            Part::Schedules => return scaling::schedules(scaling, query).await,
-            Part::Notifications => return scaling::notifications(scaling, query).await,
-            Part::Health => return ec2::or_absent(health::read(config, query).await),
-            Part::Parameters => return parameter::read(ssm, query).await,
-            Part::Claimables => return lifecycle::claimables(ec2, query).await,
-            Part::Snapshots => return lifecycle::snapshots(ec2, query).await,
-            Part::Commands => return command::read(ssm, query).await,
-            Part::CommandOutput => return command::output(ssm, query).await,
-            Part::Attributes => return ec2::or_absent(attributes(ec2, query).await),
-            Part::ProfileAssociations => return instance::profile_associations(ec2, query).await,
-            Part::Templates => (launch_template::templates(ec2, query).await, "launch-template"),
-            Part::Vpcs => (vpc::read(ec2, query).await, "vpc"),
-            Part::Subnets => (subnet::read(ec2, query).await, "subnet"),
-            Part::Gateways => (internet_gateway::read(ec2, query).await, "internet-gateway"),
-            Part::RouteTables => (route_table::read(ec2, query).await, "route-table"),
-            Part::SecurityGroups => (security_group::read(ec2, query).await, "security-group"),
-            Part::Interfaces => (network_interface::read(ec2, query).await, "network-interface"),
-            Part::Instances => (instance::read(ec2, query).await, "instance"),
-        };
-        Ok(ec2::with_arns(rows?, scope, resource))
+            DetailQuery::WarmPoolInstances(key) => {
+                DetailAnswer::WarmPoolInstances(or_absent(scaling::warm_pool(scaling, &key.group).await)?)
+            }
+            DetailQuery::Refreshes(key) => DetailAnswer::Refreshes(scaling::refreshes(scaling, &key.group).await?),
+            DetailQuery::VpcAttribute(key) => {
+                DetailAnswer::VpcAttribute(or_absent(vpc::attribute(ec2, &key.id, key.field).await.map(Some))?)
+            }
+            DetailQuery::InstanceAttribute(key) => DetailAnswer::InstanceAttribute(or_absent(
+                instance::attribute(ec2, &key.id, key.field).await.map(Some),
+            )?),
+            DetailQuery::ProfileAssociation(key) => {
+                DetailAnswer::ProfileAssociation(instance::profile_association(ec2, &key.instance).await?)
+            }
+            DetailQuery::HealthyInstances(key) => {
+                DetailAnswer::HealthyInstances(or_absent(health::read(config, &key.balancer).await)?)
+            }
+            DetailQuery::Claimables(key) => DetailAnswer::Claimables(lifecycle::claimables(ec2, key.r#type).await?),
+            DetailQuery::Commands(key) => DetailAnswer::Commands(command::read(ssm, key).await?),
+            DetailQuery::CommandOutput(key) => DetailAnswer::CommandOutput(Some(command::output(ssm, key).await?)),
+        })
     }
 
     async fn write(&self, scope: &Scope, call: &Call, token: &str) -> Result<Reply, AwsError> {
@@ -96,43 +129,26 @@ impl Cloud for SdkCloud {
             Call::Interface(call) => network_interface::write(ec2, call, token).await,
             Call::Instance(call) => instance::write(ec2, call, token).await,
             Call::Lifecycle(call) => match call {
-                Step::RecordLifecycleActionHeartbeat { group, hook, instance } => {
+                LifecycleCall::RecordLifecycleActionHeartbeat { group, hook, instance } => {
                     scaling::heartbeat(scaling, group, hook, instance).await
                 }
-                Step::CompleteLifecycleAction { group, hook, instance, result } => {
+                LifecycleCall::CompleteLifecycleAction { group, hook, instance, result } => {
                     scaling::complete(scaling, group, hook, instance, result).await
                 }
-                Step::AttachVolume { id, instance, device } => {
+                LifecycleCall::AttachVolume { id, instance, device } => {
                     lifecycle::attach_volume(ec2, id, instance, device).await
                 }
-                Step::AssociateAddress { id, instance, interface } => {
+                LifecycleCall::AssociateAddress { id, instance, interface } => {
                     lifecycle::associate_address(ec2, id, instance, interface).await
                 }
-                Step::CreateSnapshots { instance, exclude_boot_volume, tags } => {
+                LifecycleCall::CreateSnapshots { instance, exclude_boot_volume, tags } => {
                     lifecycle::create_snapshots(ec2, instance, exclude_boot_volume, tags).await
                 }
-                Step::SendCommand { instance, document, parameters, comment, seconds } => {
+                LifecycleCall::SendCommand { instance, document, parameters, comment, seconds } => {
                     command::send_command(ssm, instance, document, parameters, comment, seconds).await
                 }
-                Step::Invoke { function, payload } => function::invoke(config, function, payload).await,
+                LifecycleCall::Invoke { function, payload } => function::invoke(config, function, payload).await,
             },
         }
     }
-}
-
-async fn attributes(ec2: &aws_sdk_ec2::Client, query: &Query) -> Result<Vec<Row>, AwsError> {
-    let mut rows = Vec::new();
-    for (id, field) in query.values.iter().filter_map(|value| value.split_once(':')) {
-        let all = if id.starts_with("vpc-") {
-            vpc::attribute(ec2, id, field).await
-        } else {
-            instance::attribute(ec2, id, field).await
-        };
-        rows.push(Row {
-            id: format!("{id}:{field}"),
-            fields: serde_json::json!({field: all?[field]}),
-            ..Row::default()
-        });
-    }
-    Ok(rows)
 }

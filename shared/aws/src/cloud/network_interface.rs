@@ -1,9 +1,11 @@
 //! Network interfaces.
 
 use aws_sdk_ec2::{Client, types as sdk};
-use drover_reconcile::{
-    kinds::{network::Facts, network_interface::Call},
-    ports::{AwsError, Query, Reply, Row},
+use drover_model::{
+    AwsError,
+    calls::{InterfaceCall, Reply},
+    facts::{InterfaceAttachment, InterfaceFacts},
+    reads::{Query, Row},
 };
 use drover_spec::kinds::{NetworkInterface, network_interface::Attachment};
 
@@ -14,7 +16,7 @@ use super::{
 
 enums!(sdk::NetworkInterfaceCreationType, sdk::NetworkInterfaceType);
 
-pub(super) async fn read(client: &Client, query: &Query) -> Result<Vec<Row>, AwsError> {
+pub(super) async fn read(client: &Client, query: &Query) -> Result<Vec<Row<InterfaceFacts>>, AwsError> {
     let filters = Filters("network-interface-id", "", "vpc-id").of(query);
     Ok(list!("DescribeNetworkInterfaces", client.describe_network_interfaces().set_filters(filters).max_results(1000))
         .into_iter()
@@ -22,19 +24,22 @@ pub(super) async fn read(client: &Client, query: &Query) -> Result<Vec<Row>, Aws
         .collect())
 }
 
-fn row(interface: sdk::NetworkInterface) -> Row {
+fn row(interface: sdk::NetworkInterface) -> Row<InterfaceFacts> {
     let attachment = interface.attachment.filter(|it| text(it.status()) != "detached");
     // A service's interface is attached to no instance that this account can see.
     let link = |it: &sdk::NetworkInterfaceAttachment| {
-        Some((it.instance_id.clone().or(it.instance_owner_id.clone())?, it.attachment_id.clone()?))
+        Some(InterfaceAttachment {
+            id: it.attachment_id.clone()?,
+            holder: it.instance_id.clone().or(it.instance_owner_id.clone())?,
+            device_index: it.device_index,
+            state: text(it.status()).into(),
+        })
     };
-    let facts = Facts {
-        state: text(attachment.as_ref().and_then(|it| it.status())),
-        links: attachment.iter().filter_map(link).collect(),
+    let facts = InterfaceFacts {
+        attachment: attachment.as_ref().and_then(link),
         zone: interface.availability_zone,
         is_managed: interface.requester_managed == Some(true),
         public_ip: interface.association.and_then(|it| it.public_ip),
-        ..Facts::default()
     };
     let fields = NetworkInterface {
         subnet_id: interface.subnet_id,
@@ -56,9 +61,9 @@ fn row(interface: sdk::NetworkInterface) -> Row {
     ec2::row(interface.network_interface_id, interface.vpc_id, interface.tag_set, &fields, facts)
 }
 
-pub(super) async fn write(client: &Client, call: Call, token: &str) -> Result<Reply, AwsError> {
+pub(super) async fn write(client: &Client, call: InterfaceCall, token: &str) -> Result<Reply, AwsError> {
     match call {
-        Call::CreateNetworkInterface { fields, tags } => {
+        InterfaceCall::CreateNetworkInterface { fields, tags } => {
             let NetworkInterface {
                 subnet_id,
                 description,
@@ -93,7 +98,7 @@ pub(super) async fn write(client: &Client, call: Call, token: &str) -> Result<Re
                 send!("CreateNetworkInterface", request).network_interface.and_then(|it| it.network_interface_id),
             );
         }
-        Call::ModifyNetworkInterfaceAttribute { id, fields, attachment } => {
+        InterfaceCall::ModifyNetworkInterfaceAttribute { id, fields, attachment } => {
             let change = |it: Attachment| {
                 sdk::NetworkInterfaceAttachmentChanges::builder()
                     .set_attachment_id(attachment)
@@ -109,22 +114,22 @@ pub(super) async fn write(client: &Client, call: Call, token: &str) -> Result<Re
                 .set_attachment(fields.attachment.map(change));
             send!("ModifyNetworkInterfaceAttribute", request);
         }
-        Call::AssignPrivateIpAddresses { id, addresses } => {
+        InterfaceCall::AssignPrivateIpAddresses { id, addresses } => {
             let request = client.assign_private_ip_addresses().network_interface_id(id);
             send!("AssignPrivateIpAddresses", request.set_private_ip_addresses(Some(addresses)));
         }
-        Call::UnassignPrivateIpAddresses { id, addresses } => {
+        InterfaceCall::UnassignPrivateIpAddresses { id, addresses } => {
             let request = client.unassign_private_ip_addresses().network_interface_id(id);
             send!("UnassignPrivateIpAddresses", request.set_private_ip_addresses(Some(addresses)));
         }
-        Call::AttachNetworkInterface { id, instance, index } => {
+        InterfaceCall::AttachNetworkInterface { id, instance, index } => {
             let request = client.attach_network_interface().network_interface_id(id);
             send!("AttachNetworkInterface", request.instance_id(instance).device_index(index));
         }
-        Call::DetachNetworkInterface { attachment } => {
+        InterfaceCall::DetachNetworkInterface { attachment } => {
             send!("DetachNetworkInterface", client.detach_network_interface().attachment_id(attachment));
         }
-        Call::DeleteNetworkInterface { id } => {
+        InterfaceCall::DeleteNetworkInterface { id } => {
             send!("DeleteNetworkInterface", client.delete_network_interface().network_interface_id(id));
         }
     }

@@ -1,12 +1,17 @@
 //! SSM parameters. A secure one is never decrypted.
 
 use aws_sdk_ssm::{Client, types::ParameterType};
-use drover_reconcile::ports::{AwsError, Query, Reply, Row};
+use drover_model::{
+    AwsError,
+    calls::Reply,
+    facts::ParameterFacts,
+    reads::{Query, Row},
+};
 
 use super::ec2::{send, text};
 
 /// An answer names a parameter by its name, however it was asked for.
-pub(super) async fn read(ssm: &Client, query: &Query) -> Result<Vec<Row>, AwsError> {
+pub(super) async fn read(ssm: &Client, query: &Query) -> Result<Vec<Row<ParameterFacts>>, AwsError> {
     let found = send!("GetParameters", ssm.get_parameters().set_names(Some(query.values.clone())))
         .parameters
         .unwrap_or_default();
@@ -14,7 +19,8 @@ pub(super) async fn read(ssm: &Client, query: &Query) -> Result<Vec<Row>, AwsErr
         let is_it = |it: &&aws_sdk_ssm::types::Parameter| {
             [it.name(), it.arn()].into_iter().any(|name| text(name) + &text(it.selector()) == *id)
         };
-        Some(Row { id: id.clone(), fields: text(found.iter().find(is_it)?.value()).into(), ..Row::default() })
+        let value = text(found.iter().find(is_it)?.value());
+        Some(Row { id: id.clone(), ..<Row>::default() }.with_facts(ParameterFacts { value }))
     };
     Ok(query.values.iter().filter_map(row).collect())
 }

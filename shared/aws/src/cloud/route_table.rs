@@ -1,21 +1,23 @@
 //! Route tables.
 
 use aws_sdk_ec2::{Client, types as sdk};
-use drover_reconcile::{
-    kinds::{network::Facts, route_table::Call},
-    ports::{AwsError, Query, Reply, Row},
+use drover_model::{
+    AwsError,
+    calls::{Reply, RouteTableCall},
+    facts::RouteTableFacts,
+    reads::{Query, Row},
 };
 use drover_spec::kinds::{RouteTable, route_table::Route};
 
 use super::ec2::{self, Filters, list, send, text};
 
-pub(super) async fn read(client: &Client, query: &Query) -> Result<Vec<Row>, AwsError> {
+pub(super) async fn read(client: &Client, query: &Query) -> Result<Vec<Row<RouteTableFacts>>, AwsError> {
     let request =
         client.describe_route_tables().set_filters(Filters("route-table-id", "", "vpc-id").of(query)).max_results(100);
     Ok(list!("DescribeRouteTables", request).into_iter().map(row).collect())
 }
 
-fn row(table: sdk::RouteTable) -> Row {
+fn row(table: sdk::RouteTable) -> Row<RouteTableFacts> {
     let stands = |it: &&sdk::RouteTableAssociation| {
         !text(it.association_state().and_then(|it| it.state())).starts_with("disassociat")
     };
@@ -23,10 +25,9 @@ fn row(table: sdk::RouteTable) -> Row {
     let link = |it: &sdk::RouteTableAssociation| {
         Some((it.subnet_id.clone().or(it.gateway_id.clone())?, it.route_table_association_id.clone()?))
     };
-    let facts = Facts {
-        is_default: associations().any(|it| it.main == Some(true)),
-        links: associations().filter_map(link).collect(),
-        ..Facts::default()
+    let facts = RouteTableFacts {
+        is_main: associations().any(|it| it.main == Some(true)),
+        associations: associations().filter_map(link).collect(),
     };
     let fields = RouteTable {
         vpc_id: table.vpc_id.clone(),
@@ -77,31 +78,31 @@ macro_rules! with_route {
     }};
 }
 
-pub(super) async fn write(client: &Client, call: Call, token: &str) -> Result<Reply, AwsError> {
+pub(super) async fn write(client: &Client, call: RouteTableCall, token: &str) -> Result<Reply, AwsError> {
     match call {
-        Call::CreateRouteTable { vpc, tags } => {
+        RouteTableCall::CreateRouteTable { vpc, tags } => {
             let request = client.create_route_table().client_token(token).vpc_id(vpc);
             let request = request.tag_specifications(ec2::at_creation(sdk::ResourceType::RouteTable, tags));
             return ec2::created(send!("CreateRouteTable", request).route_table.and_then(|table| table.route_table_id));
         }
-        Call::CreateRoute { id, route } => {
+        RouteTableCall::CreateRoute { id, route } => {
             send!("CreateRoute", with_route!(client.create_route(), id, route));
         }
-        Call::ReplaceRoute { id, route } => {
+        RouteTableCall::ReplaceRoute { id, route } => {
             send!("ReplaceRoute", with_route!(client.replace_route(), id, route));
         }
-        Call::DeleteRoute { id, route } => {
+        RouteTableCall::DeleteRoute { id, route } => {
             let request =
                 client.delete_route().route_table_id(id).set_destination_cidr_block(route.destination_cidr_block);
             send!("DeleteRoute", request.set_destination_ipv6_cidr_block(route.destination_ipv6_cidr_block));
         }
-        Call::AssociateRouteTable { id, subnet } => {
+        RouteTableCall::AssociateRouteTable { id, subnet } => {
             send!("AssociateRouteTable", client.associate_route_table().route_table_id(id).subnet_id(subnet));
         }
-        Call::DisassociateRouteTable { association } => {
+        RouteTableCall::DisassociateRouteTable { association } => {
             send!("DisassociateRouteTable", client.disassociate_route_table().association_id(association));
         }
-        Call::DeleteRouteTable { id } => {
+        RouteTableCall::DeleteRouteTable { id } => {
             send!("DeleteRouteTable", client.delete_route_table().route_table_id(id));
         }
     }

@@ -1,18 +1,17 @@
 //! Security groups.
 
 use aws_sdk_ec2::{Client, types as sdk};
-use drover_reconcile::{
-    kinds::{
-        network::Facts,
-        security_group::{Call, Rules},
-    },
-    ports::{AwsError, Query, Reply, Row},
+use drover_model::{
+    AwsError,
+    calls::{GroupRules, Reply, SecurityGroupCall},
+    facts::SecurityGroupFacts,
+    reads::{Query, Row},
 };
 use drover_spec::kinds::{SecurityGroup, security_group::Permission};
 
 use super::ec2::{self, Filters, list, send};
 
-pub(super) async fn read(client: &Client, query: &Query) -> Result<Vec<Row>, AwsError> {
+pub(super) async fn read(client: &Client, query: &Query) -> Result<Vec<Row<SecurityGroupFacts>>, AwsError> {
     let filters = Filters("group-id", "group-name", "vpc-id").of(query);
     let row = |group: sdk::SecurityGroup| {
         let rules = |all: Option<Vec<_>>| Some(all.into_iter().flatten().flat_map(split).collect());
@@ -25,7 +24,7 @@ pub(super) async fn read(client: &Client, query: &Query) -> Result<Vec<Row>, Aws
             ..SecurityGroup::default()
         };
         let name = group.group_name.unwrap_or_default();
-        let facts = Facts { is_default: name == "default", ..Facts::default() };
+        let facts = SecurityGroupFacts { is_default: name == "default" };
         Row { name, ..ec2::row(group.group_id, group.vpc_id, group.tags, &fields, facts) }
     };
     Ok(list!("DescribeSecurityGroups", client.describe_security_groups().set_filters(filters).max_results(1000))
@@ -107,7 +106,7 @@ fn request(rule: Permission) -> sdk::IpPermission {
 /// The six requests about rules are different types with the same setters.
 macro_rules! with_rules {
     ($request:expr, $rules:expr) => {{
-        let Rules { id, rules } = $rules;
+        let GroupRules { id, rules } = $rules;
         $request.group_id(id).set_ip_permissions(Some(rules.into_iter().map(request).collect()))
     }};
 }
@@ -119,37 +118,37 @@ fn all_revoked(action: &str, unknown: &[sdk::IpPermission]) -> Result<(), AwsErr
     if unknown.is_empty() { Ok(()) } else { Err(error) }
 }
 
-pub(super) async fn write(client: &Client, call: Call) -> Result<Reply, AwsError> {
+pub(super) async fn write(client: &Client, call: SecurityGroupCall) -> Result<Reply, AwsError> {
     match call {
-        Call::CreateSecurityGroup { name, description, vpc, tags } => {
+        SecurityGroupCall::CreateSecurityGroup { name, description, vpc, tags } => {
             let request = client.create_security_group().group_name(name).description(description).set_vpc_id(vpc);
             let request = request.tag_specifications(ec2::at_creation(sdk::ResourceType::SecurityGroup, tags));
             return ec2::created(send!("CreateSecurityGroup", request).group_id);
         }
-        Call::AuthorizeSecurityGroupIngress(rules) => {
+        SecurityGroupCall::AuthorizeSecurityGroupIngress(rules) => {
             send!("AuthorizeSecurityGroupIngress", with_rules!(client.authorize_security_group_ingress(), rules));
         }
-        Call::AuthorizeSecurityGroupEgress(rules) => {
+        SecurityGroupCall::AuthorizeSecurityGroupEgress(rules) => {
             send!("AuthorizeSecurityGroupEgress", with_rules!(client.authorize_security_group_egress(), rules));
         }
-        Call::UpdateSecurityGroupRuleDescriptionsIngress(rules) => {
+        SecurityGroupCall::UpdateSecurityGroupRuleDescriptionsIngress(rules) => {
             let request = with_rules!(client.update_security_group_rule_descriptions_ingress(), rules);
             send!("UpdateSecurityGroupRuleDescriptionsIngress", request);
         }
-        Call::UpdateSecurityGroupRuleDescriptionsEgress(rules) => {
+        SecurityGroupCall::UpdateSecurityGroupRuleDescriptionsEgress(rules) => {
             let request = with_rules!(client.update_security_group_rule_descriptions_egress(), rules);
             send!("UpdateSecurityGroupRuleDescriptionsEgress", request);
         }
-        Call::RevokeSecurityGroupIngress(rules) => {
+        SecurityGroupCall::RevokeSecurityGroupIngress(rules) => {
             let answer =
                 send!("RevokeSecurityGroupIngress", with_rules!(client.revoke_security_group_ingress(), rules));
             all_revoked("RevokeSecurityGroupIngress", answer.unknown_ip_permissions())?;
         }
-        Call::RevokeSecurityGroupEgress(rules) => {
+        SecurityGroupCall::RevokeSecurityGroupEgress(rules) => {
             let answer = send!("RevokeSecurityGroupEgress", with_rules!(client.revoke_security_group_egress(), rules));
             all_revoked("RevokeSecurityGroupEgress", answer.unknown_ip_permissions())?;
         }
-        Call::DeleteSecurityGroup { id } => {
+        SecurityGroupCall::DeleteSecurityGroup { id } => {
             send!("DeleteSecurityGroup", client.delete_security_group().group_id(id));
         }
     }

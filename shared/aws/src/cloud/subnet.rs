@@ -1,9 +1,11 @@
 //! Subnets.
 
 use aws_sdk_ec2::{Client, types as sdk};
-use drover_reconcile::{
-    kinds::{network::Facts, subnet::Call},
-    ports::{AwsError, Query, Reply, Row},
+use drover_model::{
+    AwsError,
+    calls::{Reply, SubnetCall},
+    facts::SubnetFacts,
+    reads::{Query, Row},
 };
 use drover_spec::kinds::Subnet;
 
@@ -14,7 +16,7 @@ use super::{
 
 enums!(sdk::HostnameType);
 
-pub(super) async fn read(client: &Client, query: &Query) -> Result<Vec<Row>, AwsError> {
+pub(super) async fn read(client: &Client, query: &Query) -> Result<Vec<Row<SubnetFacts>>, AwsError> {
     let request = client.describe_subnets().set_filters(Filters("subnet-id", "", "vpc-id").of(query)).max_results(1000);
     let row = |subnet: sdk::Subnet| {
         let mut ranges = subnet.ipv6_cidr_block_association_set.into_iter().flatten();
@@ -41,20 +43,19 @@ pub(super) async fn read(client: &Client, query: &Query) -> Result<Vec<Row>, Aws
             subnet.vpc_id,
             subnet.tags,
             &fields,
-            Facts {
-                is_managed: subnet.default_for_az == Some(true),
-                state: text(subnet.state),
+            SubnetFacts {
+                is_default: subnet.default_for_az == Some(true),
+                is_pending: text(subnet.state) == "pending",
                 ipv6_association,
-                ..Facts::default()
             },
         )
     };
     Ok(list!("DescribeSubnets", request).into_iter().map(row).collect())
 }
 
-pub(super) async fn write(client: &Client, call: Call) -> Result<Reply, AwsError> {
+pub(super) async fn write(client: &Client, call: SubnetCall) -> Result<Reply, AwsError> {
     match call {
-        Call::CreateSubnet { fields, tags } => {
+        SubnetCall::CreateSubnet { fields, tags } => {
             let Subnet {
                 vpc_id,
                 cidr_block,
@@ -77,7 +78,7 @@ pub(super) async fn write(client: &Client, call: Call) -> Result<Reply, AwsError
                 .tag_specifications(ec2::at_creation(sdk::ResourceType::Subnet, tags));
             return ec2::created(send!("CreateSubnet", request).subnet.and_then(|subnet| subnet.subnet_id));
         }
-        Call::ModifySubnetAttribute { id, fields } => {
+        SubnetCall::ModifySubnetAttribute { id, fields } => {
             let request = client
                 .modify_subnet_attribute()
                 .subnet_id(id)
@@ -86,16 +87,16 @@ pub(super) async fn write(client: &Client, call: Call) -> Result<Reply, AwsError
                 .set_private_dns_hostname_type_on_launch(fields.private_dns_hostname_type_on_launch.convert());
             send!("ModifySubnetAttribute", request);
         }
-        Call::AssociateSubnetCidrBlock { id, range } => {
+        SubnetCall::AssociateSubnetCidrBlock { id, range } => {
             send!(
                 "AssociateSubnetCidrBlock",
                 client.associate_subnet_cidr_block().subnet_id(id).ipv6_cidr_block(range)
             );
         }
-        Call::DisassociateSubnetCidrBlock { association } => {
+        SubnetCall::DisassociateSubnetCidrBlock { association } => {
             send!("DisassociateSubnetCidrBlock", client.disassociate_subnet_cidr_block().association_id(association));
         }
-        Call::DeleteSubnet { id } => {
+        SubnetCall::DeleteSubnet { id } => {
             send!("DeleteSubnet", client.delete_subnet().subnet_id(id));
         }
     }

@@ -1,9 +1,11 @@
 //! VPCs.
 
 use aws_sdk_ec2::{Client, types as sdk};
-use drover_reconcile::{
-    kinds::{network::Facts, vpc::Call},
-    ports::{AwsError, Query, Reply, Row},
+use drover_model::{
+    AwsError,
+    calls::{Reply, VpcCall},
+    facts::VpcFacts,
+    reads::{Query, Row},
 };
 use drover_spec::{kinds::Vpc, tree};
 
@@ -14,7 +16,7 @@ use super::{
 
 enums!(sdk::Tenancy);
 
-pub(super) async fn read(client: &Client, query: &Query) -> Result<Vec<Row>, AwsError> {
+pub(super) async fn read(client: &Client, query: &Query) -> Result<Vec<Row<VpcFacts>>, AwsError> {
     let request = client.describe_vpcs().set_filters(Filters("vpc-id", "", "vpc-id").of(query)).max_results(1000);
     let row = |vpc: sdk::Vpc| {
         let is_generated = |it: &&sdk::VpcIpv6CidrBlockAssociation| {
@@ -35,12 +37,11 @@ pub(super) async fn read(client: &Client, query: &Query) -> Result<Vec<Row>, Aws
             None,
             vpc.tags,
             &fields,
-            Facts {
-                is_managed: vpc.is_default == Some(true),
-                state: text(vpc.state),
+            VpcFacts {
+                is_default: vpc.is_default == Some(true),
+                is_pending: text(vpc.state) == "pending",
                 ipv6_range,
                 ipv6_association,
-                ..Facts::default()
             },
         )
     };
@@ -50,17 +51,18 @@ pub(super) async fn read(client: &Client, query: &Query) -> Result<Vec<Row>, Aws
 pub(super) async fn attribute(client: &Client, id: &str, field: &str) -> Result<serde_json::Value, AwsError> {
     let answer = send!("DescribeVpcAttribute", client.describe_vpc_attribute().vpc_id(id).attribute(field.into()));
     let flag = |value: Option<sdk::AttributeBooleanValue>| value?.value;
-    Ok(tree::of(&Vpc {
+    let fields = tree::of(&Vpc {
         enable_dns_hostnames: flag(answer.enable_dns_hostnames),
         enable_dns_support: flag(answer.enable_dns_support),
         enable_network_address_usage_metrics: flag(answer.enable_network_address_usage_metrics),
         ..Vpc::default()
-    }))
+    });
+    Ok(fields[field].clone())
 }
 
-pub(super) async fn write(client: &Client, call: Call) -> Result<Reply, AwsError> {
+pub(super) async fn write(client: &Client, call: VpcCall) -> Result<Reply, AwsError> {
     match call {
-        Call::CreateVpc { fields, tags } => {
+        VpcCall::CreateVpc { fields, tags } => {
             let Vpc {
                 cidr_block,
                 assign_generated_ipv6_cidr_block,
@@ -79,7 +81,7 @@ pub(super) async fn write(client: &Client, call: Call) -> Result<Reply, AwsError
                 .tag_specifications(ec2::at_creation(sdk::ResourceType::Vpc, tags));
             return ec2::created(send!("CreateVpc", request).vpc.and_then(|vpc| vpc.vpc_id));
         }
-        Call::ModifyVpcAttribute { id, fields } => {
+        VpcCall::ModifyVpcAttribute { id, fields } => {
             let request = client
                 .modify_vpc_attribute()
                 .vpc_id(id)
@@ -88,22 +90,22 @@ pub(super) async fn write(client: &Client, call: Call) -> Result<Reply, AwsError
                 .set_enable_network_address_usage_metrics(fields.enable_network_address_usage_metrics.convert());
             send!("ModifyVpcAttribute", request);
         }
-        Call::ModifyVpcTenancy { id } => {
+        VpcCall::ModifyVpcTenancy { id } => {
             send!(
                 "ModifyVpcTenancy",
                 client.modify_vpc_tenancy().vpc_id(id).instance_tenancy(sdk::VpcTenancy::Default)
             );
         }
-        Call::AssociateVpcCidrBlock { id } => {
+        VpcCall::AssociateVpcCidrBlock { id } => {
             send!(
                 "AssociateVpcCidrBlock",
                 client.associate_vpc_cidr_block().vpc_id(id).amazon_provided_ipv6_cidr_block(true)
             );
         }
-        Call::DisassociateVpcCidrBlock { association } => {
+        VpcCall::DisassociateVpcCidrBlock { association } => {
             send!("DisassociateVpcCidrBlock", client.disassociate_vpc_cidr_block().association_id(association));
         }
-        Call::DeleteVpc { id } => {
+        VpcCall::DeleteVpc { id } => {
             send!("DeleteVpc", client.delete_vpc().vpc_id(id));
         }
     }

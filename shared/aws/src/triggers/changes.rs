@@ -2,10 +2,10 @@
 
 use std::collections::BTreeSet;
 
+use drover_model::{Actor, Hint, Scope, tags::OWNER_TAG};
 use drover_reconcile::{
-    Engine, OWNER_TAG,
+    Engine,
     ledger::{Record, Topic},
-    ports::{Actor, Hint, Scope},
 };
 use futures::future::try_join_all;
 use serde_json::Value;

@@ -3,10 +3,8 @@
 use std::collections::BTreeSet;
 
 use aws_lambda_events::dynamodb::{Event, EventRecord};
-use drover_reconcile::{
-    Engine,
-    ports::{Hint, Source},
-};
+use drover_model::{Hint, Source};
+use drover_reconcile::Engine;
 use futures::future::join_all;
 use jiff::Timestamp;
 use serde::Deserialize;

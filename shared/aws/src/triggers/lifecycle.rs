@@ -1,11 +1,8 @@
 //! The lifecycle queue: hints about groups, and hooks' events in each form that AWS sends them in.
 
 use aws_lambda_events::sqs::{SqsEvent, SqsMessage};
-use drover_reconcile::{
-    Engine,
-    ledger::Topic,
-    ports::{Hint, Scope},
-};
+use drover_model::{Hint, Scope};
+use drover_reconcile::{Engine, ledger::Topic};
 use drover_spec::Key;
 use futures::future::join_all;
 use jiff::Timestamp;

@@ -10,13 +10,15 @@ use aws_lambda_events::{
     eventbridge::EventBridgeEvent,
     sqs::{SqsEvent, SqsMessage},
 };
-use drover_reconcile::{Failures, ports::Hint};
+use drover_model::Hint;
+use drover_reconcile::Failures;
 use drover_spec::Key;
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 
-pub use self::{drift::sweep, ingest::ingest, lifecycle::attend, work::reconcile};
 use crate::lambda::Error;
+
+pub use self::{drift::sweep, ingest::ingest, lifecycle::attend, work::reconcile};
 
 /// What a queue holds: drover's own hints, and the events that a rule put there.
 #[derive(Deserialize)]

@@ -1,10 +1,7 @@
 //! The work queue: hints about resources, and AWS's events about them.
 
-use drover_reconcile::{
-    Engine,
-    ledger::Topic,
-    ports::{Hint, Scope},
-};
+use drover_model::{Hint, Scope};
+use drover_reconcile::{Engine, ledger::Topic};
 use drover_spec::Key;
 use futures::future::join_all;
 use jiff::Timestamp;

@@ -1,18 +1,34 @@
 //! Which resources a selection means, and what each brings along.
 
-use std::{collections::BTreeSet, sync::Arc};
+use std::collections::BTreeSet;
 
-use drover_spec::{Fields, Kind, TagValue, is_users_tag, kinds::*, tree};
+use drover_model::{
+    Scope,
+    facts::{Existence, Facts},
+    ports::Result,
+    reads::{
+        Address, By, Gateways, Groups, Hooks, InstanceAttribute, Instances, Interfaces, LatestVersions, Listing,
+        Lookup, Notifications, Part, Policies, RouteTables, Row, Schedules, SecurityGroups, Subnets, Templates,
+        VpcAttribute, Vpcs,
+    },
+};
+use drover_spec::{
+    Fields, Kind, TagValue, is_users_tag,
+    kinds::{
+        Attachment, AutoscalingGroup, GroupTag, Instance, LaunchTemplate, LifecycleHook, Notification, Policy,
+        Schedule, Vpc,
+    },
+    tree,
+};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{Found, Selection};
+use super::{Found, Selection, Traits};
 use crate::{
-    kinds::{self, Part, autoscaling_group::scaler_of, companion::Address, instance, vpc},
+    kinds::{self, autoscaling_group::scaler_of, instance, vpc},
     lifecycle::hooks,
     outcome::Stop,
-    ports::{By, Row, Scope},
-    snapshot::{Need, Needs, Snapshot},
+    snapshot::{Need, Reads, Snapshot},
 };
 
 /// What ECS and EKS put in a group, and keep there themselves.
@@ -22,9 +38,8 @@ const SCALED_BY_TAG: [&str; 2] = ["AmazonECSManaged", "k8s.io/cluster-autoscaler
 
 /// Notes what is unread and goes on without it, so that each round asks for all that it can.
 struct Finder<'a> {
-    scope: &'a Scope,
-    snapshot: &'a Snapshot,
-    needs: Needs,
+    reads: Reads<'a>,
+    needs: Vec<Need>,
 }
 
 /// With the names that matched nothing.
@@ -34,20 +49,21 @@ pub(super) fn all(
     snapshot: &Snapshot,
 ) -> Result<(Vec<Found>, Vec<String>), Stop> {
     let (mut finder, mut found, mut known) =
-        (Finder { scope, snapshot, needs: Vec::new() }, Vec::new(), BTreeSet::new());
+        (Finder { reads: snapshot.in_scope(scope.clone()), needs: Vec::new() }, Vec::new(), BTreeSet::new());
     let is_companion = |kind: Kind| kinds::of(kind).found_by == By::Parent;
     let mut is_named = |names: &[&str]| {
         let given: Vec<_> = selection.names.iter().filter(|name| names.contains(&name.as_str())).collect();
         known.extend(given.iter().copied());
         selection.names.is_empty() || !given.is_empty()
     };
-    let has_tags =
-        |row: &Row| selection.tags.iter().all(|(key, value)| row.tags.get(key).map(TagValue::text) == Some(value));
+    let has_tags = |row: &Row<Traits>| {
+        selection.tags.iter().all(|(key, value)| row.tags.get(key).map(TagValue::text) == Some(value))
+    };
 
     for kind in Kind::all().filter(|kind| selection.kind.map_or(!is_companion(*kind), |wanted| wanted == *kind)) {
         let Some(part) = kinds::of(kind).part else { continue };
         let part = if is_companion(kind) { Part::Groups } else { part };
-        for row in finder.rows(part, By::All, "")?.iter().filter(|row| has_tags(row) && !is_going(row)) {
+        for row in finder.list(part)?.iter().filter(|row| has_tags(row) && !row.facts.is_going) {
             let label = row.tags.get("Name").map_or("", TagValue::text);
             if is_companion(kind) {
                 let all = finder.companions(kind, row)?.into_iter();
@@ -64,34 +80,56 @@ pub(super) fn all(
     if finder.needs.is_empty() { Ok((found, unknown)) } else { Err(Stop::Unread(finder.needs)) }
 }
 
-fn own_name(row: &Row) -> &str {
+fn own_name(row: &Row<Traits>) -> &str {
     row.fields["name"].as_str().unwrap_or(&row.name)
 }
 
-fn is_going(row: &Row) -> bool {
-    row.facts["is_deleting"] == true || ["shutting-down", "terminated"].iter().any(|state| row.facts["state"] == *state)
-}
-
 /// AWS made it for something else, and ends it with that.
-fn is_incidental(row: &Row) -> bool {
-    row.facts["is_default"] == true
-        || row.facts["is_managed"] == true
-        || row.tags.contains_key("aws:autoscaling:groupName")
-        || row.fields["attachment"]["deviceIndex"] == 0
+fn is_incidental(row: &Row<Traits>) -> bool {
+    row.facts.is_made_by_aws || row.tags.contains_key("aws:autoscaling:groupName")
 }
 
 impl<'a> Finder<'a> {
-    fn rows(&mut self, part: Part, by: By, value: &str) -> Result<&'a [Arc<Row>], Stop> {
-        match self.snapshot.get(Need { scope: self.scope.clone(), part, by, value: value.into() }) {
+    fn or_later<T: Default>(&mut self, read: Result<T, Stop>) -> Result<T, Stop> {
+        match read {
             Err(Stop::Unread(needs)) => {
                 self.needs.extend(needs);
-                Ok(&[])
+                Ok(T::default())
             }
-            rows => rows,
+            read => read,
         }
     }
 
-    fn with_its_parts(&mut self, kind: Kind, row: &Row) -> Result<Vec<Found>, Stop> {
+    fn rows<L: Listing>(&mut self, lookup: Lookup) -> Result<Vec<&'a Row<L::Facts>>, Stop> {
+        self.or_later(self.reads.rows::<L>(lookup))
+    }
+
+    fn all<L: Listing>(&mut self, has_unsupported_overrides: fn(&L::Facts) -> bool) -> Result<Vec<Row<Traits>>, Stop> {
+        let traits = |facts: &L::Facts| Traits {
+            is_going: facts.existence() != Existence::Present,
+            is_made_by_aws: facts.is_made_by_aws(),
+            has_unsupported_overrides: has_unsupported_overrides(facts),
+            version: None,
+        };
+        Ok(self.rows::<L>(Lookup::All)?.into_iter().map(|row| row.clone().with_facts(traits(&row.facts))).collect())
+    }
+
+    fn list(&mut self, part: Part) -> Result<Vec<Row<Traits>>, Stop> {
+        match part {
+            Part::Groups => self.all::<Groups>(|it| it.has_unsupported_overrides),
+            Part::Templates => self.all::<Templates>(|_| false),
+            Part::Vpcs => self.all::<Vpcs>(|_| false),
+            Part::Subnets => self.all::<Subnets>(|_| false),
+            Part::Gateways => self.all::<Gateways>(|_| false),
+            Part::RouteTables => self.all::<RouteTables>(|_| false),
+            Part::SecurityGroups => self.all::<SecurityGroups>(|_| false),
+            Part::Interfaces => self.all::<Interfaces>(|_| false),
+            Part::Instances => self.all::<Instances>(|_| false),
+            _ => Ok(Vec::new()),
+        }
+    }
+
+    fn with_its_parts(&mut self, kind: Kind, row: &Row<Traits>) -> Result<Vec<Found>, Stop> {
         let is_by_name = kinds::of(kind).found_by == By::Name;
         let named = row.tags.get("Name").map(TagValue::text).filter(|_| !is_by_name);
         let label =
@@ -104,14 +142,18 @@ impl<'a> Finder<'a> {
             Instance::KIND => &instance::UNLISTED,
             _ => &[],
         };
-        for field in attributes {
-            for attribute in self.rows(Part::Attributes, By::Id, &format!("{}:{field}", row.id))? {
-                it.row.fields = tree::merge(&it.row.fields, &attribute.fields);
-            }
+        for &field in attributes {
+            let id = row.id.clone();
+            let read = if kind.name() == Vpc::KIND {
+                self.reads.detail(VpcAttribute { id, field })
+            } else {
+                self.reads.detail(InstanceAttribute { id, field })
+            };
+            it.row.fields = tree::merge(&it.row.fields, &json!({field: self.or_later(read.cloned())?}));
         }
         if kind.name() == LaunchTemplate::KIND {
-            let Some(latest) = self.rows(Part::LatestVersions, By::Id, &row.id)?.first() else { return Ok(parts) };
-            (it.row.fields, it.row.facts) = (latest.fields.clone(), latest.facts.clone());
+            let Some(latest) = self.rows::<LatestVersions>(Lookup::Id(&row.id))?.pop() else { return Ok(parts) };
+            (it.row.fields, it.row.facts.version) = (latest.fields.clone(), Some(latest.facts.number));
         } else if kind.name() == AutoscalingGroup::KIND {
             parts = self.parts_of_group(&mut it)?;
         }
@@ -120,11 +162,11 @@ impl<'a> Finder<'a> {
 
     fn parts_of_group(&mut self, group: &mut Found) -> Result<Vec<Found>, Stop> {
         let (row, mut parts) = (&group.row, Vec::new());
-        let policies = self.rows(Part::Policies, By::Parent, &row.name)?;
-        let schedules = self.rows(Part::Schedules, By::Parent, &row.name)?;
+        let policies = self.rows::<Policies>(Lookup::Parent(&row.name))?;
+        let schedules = self.rows::<Schedules>(Lookup::Parent(&row.name))?;
         for size in ["minSize", "maxSize", "desiredCapacity"] {
             let is_tagged = size == "desiredCapacity" && SCALED_BY_TAG.iter().any(|key| row.tags.contains_key(*key));
-            group.scaled.extend((is_tagged || scaler_of(policies, schedules, size)?.is_some()).then_some(size));
+            group.scaled.extend((is_tagged || scaler_of(&policies, &schedules, size)?.is_some()).then_some(size));
         }
         for kind in
             [LifecycleHook::KIND, Policy::KIND, Schedule::KIND, Notification::KIND].into_iter().filter_map(Kind::named)
@@ -133,7 +175,7 @@ impl<'a> Finder<'a> {
         }
         let ids: Vec<_> =
             AutoscalingGroup::deserialize(&row.fields)?.templates().into_iter().filter_map(|(_, it)| it.id).collect();
-        for template in self.rows(Part::Templates, By::All, "")?.iter().filter(|it| ids.contains(&it.id)) {
+        for template in self.list(Part::Templates)?.iter().filter(|it| ids.contains(&it.id)) {
             parts.extend(
                 Kind::named(LaunchTemplate::KIND)
                     .map(|kind| self.with_its_parts(kind, template))
@@ -145,7 +187,7 @@ impl<'a> Finder<'a> {
         Ok(parts)
     }
 
-    fn companions(&mut self, kind: Kind, group: &Row) -> Result<Vec<Found>, Stop> {
+    fn companions(&mut self, kind: Kind, group: &Row<Traits>) -> Result<Vec<Found>, Stop> {
         let row = |item: &str, fields: Value| {
             let fields = tree::merge(
                 &fields,
@@ -168,24 +210,38 @@ impl<'a> Finder<'a> {
                 group.tags.iter().filter(|(key, _)| is_users_tag(key)).map(tag).collect()
             }
             (Notification::KIND, _) => {
-                let all = self.rows(Part::Notifications, By::Parent, &group.name)?;
+                let all = self.rows::<Notifications>(Lookup::Parent(&group.name))?;
                 let of_topic = |topic: &String| {
-                    let types: Value = all.iter().filter(|it| it.name == *topic).map(|it| it.fields.clone()).collect();
+                    let types: Value = all
+                        .iter()
+                        .filter(|it| it.name == *topic)
+                        .map(|it| it.facts.notification_type.clone())
+                        .collect();
                     row(topic, json!({"groupNames": [group.name], "topicArn": topic, "notifications": types}))
                 };
                 BTreeSet::from_iter(all.iter().map(|it| &it.name)).into_iter().map(of_topic).collect()
             }
             (_, part) => {
-                let all = part.map(|part| self.rows(part, By::Parent, &group.name)).transpose()?.unwrap_or_default();
-                let is_users = |it: &&Arc<Row>| {
-                    !hooks::is_own(&it.name) && !THEIRS.iter().any(|prefix| it.name.starts_with(prefix))
+                let lookup = Lookup::Parent(&group.name);
+                let all = match part {
+                    Some(Part::Policies) => self.rows::<Policies>(lookup)?,
+                    Some(Part::Schedules) => self.rows::<Schedules>(lookup)?,
+                    _ => self.rows::<Hooks>(lookup)?,
                 };
-                all.iter().filter(is_users).map(|it| Row::clone(it)).collect()
+                let is_users =
+                    |it: &&Row| !hooks::is_own(&it.name) && !THEIRS.iter().any(|prefix| it.name.starts_with(prefix));
+                all.into_iter().filter(is_users).cloned().collect()
             }
         };
         let found = |row: Row| {
             let label = format!("{}-{}", group.name, row.name.rsplit(':').next().unwrap_or_default());
-            Found { kind, external_name: row.name.clone(), label, row, scaled: Vec::new() }
+            Found {
+                kind,
+                external_name: row.name.clone(),
+                label,
+                row: row.with_facts(Traits::default()),
+                scaled: Vec::new(),
+            }
         };
         Ok(rows.into_iter().map(found).collect())
     }

@@ -13,7 +13,8 @@ pub(super) fn all(drafts: Vec<(&Found, Manifest)>) -> Vec<Manifest> {
         // Only a group's and a template's name is unique in a region.
         for (attribute, value) in [("id", &it.row.id), ("name", &it.external_name)] {
             let place = (it.kind.name(), manifest.metadata.namespace.clone(), attribute, value.clone());
-            targets.insert(place, (manifest.metadata.name.clone(), it.row.facts["number"].to_string()));
+            targets
+                .insert(place, (manifest.metadata.name.clone(), it.row.facts.version.unwrap_or_default().to_string()));
         }
     }
     let linked = |(_, mut manifest): (_, Manifest)| {

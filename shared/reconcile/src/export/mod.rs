@@ -7,13 +7,17 @@ mod tidy;
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use drover_model::{
+    ports::{Error, Result},
+    reads::Row,
+};
 use drover_spec::{Digest, Key, Kind, Manifest, name_for, tree};
 use serde_json::{Value, json};
 
 use crate::{
     Engine,
     outcome::{Outcome, Stop},
-    ports::{By, Error, Result, Row},
+    reader::Reader,
     snapshot::Snapshot,
 };
 
@@ -39,7 +43,7 @@ pub struct Export {
 struct Found {
     kind: Kind,
     /// With all of its fields.
-    row: Row,
+    row: Row<Traits>,
     external_name: String,
     /// What to derive its key from.
     label: String,
@@ -47,12 +51,21 @@ struct Found {
     scaled: Vec<&'static str>,
 }
 
+/// The facts that export needs of any kind's row.
+#[derive(Clone, Default)]
+struct Traits {
+    is_going: bool,
+    is_made_by_aws: bool,
+    has_unsupported_overrides: bool,
+    version: Option<i64>,
+}
+
 impl Engine {
     /// From the engine's own account and region. It writes nothing.
     pub async fn export(&self, selection: &Selection) -> Result<Export> {
         let scope = &self.settings.scope;
         let think = |(): &(), snapshot: &Snapshot| Stop::split(find::all(scope, selection, snapshot));
-        let (found, unknown) = match Snapshot::default().answer(&*self.ports.cloud, &[()], think).await.pop() {
+        let (found, unknown) = match Reader::new(&*self.ports.cloud).answer(&[()], think).await.pop() {
             Some(Ok(found)) => found,
             Some(Err(Outcome::Failed(error))) => return Err(Error::failed("exporting", error)),
             other => return Err(Error::failed("exporting", format!("{:?}", other.and_then(Result::err)))),
@@ -67,7 +80,7 @@ impl Engine {
                 let metadata = json!({"name": key.name, "namespace": key.namespace, "annotations": annotations});
                 json!({"apiVersion": "drover/v1", "kind": key.kind, "metadata": metadata, "spec": spec})
             });
-            if it.row.facts["has_unsupported_overrides"] == true {
+            if it.row.facts.has_unsupported_overrides {
                 let name = &it.external_name;
                 export
                     .problems
@@ -86,7 +99,7 @@ impl Engine {
     /// The key that it has in this deployment, or else one that no other has.
     fn key_for(&self, it: &Found, taken: &mut BTreeSet<Key>, warnings: &mut Vec<String>) -> Key {
         let named = |name| Key { kind: it.kind, namespace: None, name };
-        let own = match it.row.value(By::Owner).and_then(|owner| owner.split_once('/')) {
+        let own = match it.row.owner().and_then(|owner| owner.split_once('/')) {
             Some((deployment, key)) if deployment == self.settings.deployment => key.parse().ok(),
             Some((deployment, _)) => {
                 warnings.push(format!(

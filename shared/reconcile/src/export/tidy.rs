@@ -1,14 +1,15 @@
 //! From everything that AWS says of a resource to what a person would write.
 
+use drover_model::{reads::By, tags::CLAIMABLE_TAG};
 use drover_spec::{
     Fields, Kind, Rule, TagValue, is_users_tag,
-    kinds::*,
+    kinds::{AutoscalingGroup, Instance, NetworkInterface, Schedule, SecurityGroup, Subnet},
     tree::{self, Path},
 };
 use serde_json::{Value, json};
 
 use super::Found;
-use crate::{kinds, lifecycle::CLAIMABLE_TAG, ports::By};
+use crate::kinds;
 
 type Result<T> = std::result::Result<T, serde_json::Error>;
 
@@ -63,7 +64,7 @@ fn computed(it: &Found, fields: &Value) -> Vec<&'static str> {
                     .is_some_and(|arn| arn.ends_with("/AWSServiceRoleForAutoScaling")),
             ),
             // Undeclared, they are left alone.
-            ("mixedInstancesPolicy.launchTemplate.override", it.row.facts["has_unsupported_overrides"] == true),
+            ("mixedInstancesPolicy.launchTemplate.override", it.row.facts.has_unsupported_overrides),
             ("launchTemplate.name", fields["launchTemplate"]["id"].is_string()),
             ("mixedInstancesPolicy.launchTemplate.launchTemplateSpecification.launchTemplateName", true),
             ("mixedInstancesPolicy.launchTemplate.override[].launchTemplateSpecification.launchTemplateName", true),

@@ -1,47 +1,43 @@
 //! One load balancer on a group.
 
-use std::sync::Arc;
-
+use drover_model::{
+    calls::{Call, GroupCall},
+    facts::GroupFacts,
+    ports::Result,
+    reads::{Address, By, Groups, Hooks, Lookup, Row},
+};
 use drover_spec::{
     Tags,
     kinds::{Attachment, autoscaling_group::TrafficSource},
 };
 
-use super::{
-    Call, Managed, Part,
-    autoscaling_group::Call as Scaling,
-    companion::{self, Address},
-};
-use crate::{
-    diff::Diff,
-    outcome::Stop,
-    plan::View,
-    ports::{By, Row},
-};
+use super::{Managed, companion};
+use crate::{diff::Diff, outcome::Stop, plan::View};
 
 impl Managed for Attachment {
-    const PART: Part = Part::Groups;
+    type Listing = Hooks;
     const FOUND_BY: By = By::Parent;
     type Memory = ();
 
     fn address(&self, _: &str) -> Option<Address> {
-        Address::new(&self.autoscaling_group_name, self.lb_target_group_arn.as_deref().or(self.elb.as_deref()))
+        companion::address(&self.autoscaling_group_name, self.lb_target_group_arn.as_deref().or(self.elb.as_deref()))
     }
 
-    fn find(view: &View, address: &Address) -> Result<Option<Arc<Row>>, Stop> {
+    fn find(view: &View, address: &Address) -> Result<Option<Row>, Stop> {
         let (list, field) =
             if is_arn(&address.item) { ("targetGroupArns", "lbTargetGroupArn") } else { ("loadBalancers", "elb") };
-        let has_it =
-            |group: &&Row| group.fields[list].as_array().is_some_and(|ids| ids.iter().any(|id| *id == address.item));
+        let has_it = |group: &&Row<GroupFacts>| {
+            group.fields[list].as_array().is_some_and(|ids| ids.iter().any(|id| *id == address.item))
+        };
         let fields = serde_json::json!({"autoscalingGroupName": address.group, field: address.item});
-        Ok(view.row(Part::Groups, By::Name, &address.group)?.filter(has_it).map(|_| address.row(&fields).into()))
+        Ok(view.reads.row::<Groups>(Lookup::Name(&address.group))?.filter(has_it).map(|_| address.row(&fields)))
     }
 
     fn create(view: &View, spec: Self, _: Tags) -> Result<Call, Stop> {
         let name = companion::await_group(view, &spec.autoscaling_group_name)?;
         Ok(match spec.lb_target_group_arn {
-            Some(arn) => Scaling::AttachLoadBalancerTargetGroups { name, ids: vec![arn] }.into(),
-            None => Scaling::AttachLoadBalancers { name, ids: Vec::from_iter(spec.elb) }.into(),
+            Some(arn) => GroupCall::AttachLoadBalancerTargetGroups { name, ids: vec![arn] }.into(),
+            None => GroupCall::AttachLoadBalancers { name, ids: Vec::from_iter(spec.elb) }.into(),
         })
     }
 
@@ -51,7 +47,7 @@ impl Managed for Attachment {
 
     fn delete(_: &View, row: &Row, (): &mut ()) -> Result<Vec<Call>, Stop> {
         let (name, sources) = (row.parent.clone(), vec![TrafficSource::of(&row.name)]);
-        Ok(vec![Scaling::DetachTrafficSources { name, sources }.into()])
+        Ok(vec![GroupCall::DetachTrafficSources { name, sources }.into()])
     }
 }
 

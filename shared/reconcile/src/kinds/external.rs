@@ -1,15 +1,16 @@
 //! An `External` or a `ProviderConfig` has nothing in AWS to plan for. It offers what its manifest says.
 
+use drover_model::ports::Result;
 use drover_spec::tree;
 use serde_json::Value;
 
 use crate::{
     outcome::{Outcome, Stop},
     plan::{Aim, Plan, Subject, in_use_by},
-    snapshot::{Needs, Snapshot},
+    snapshot::{Need, Snapshot},
 };
 
-pub(super) fn plan(subject: Subject<'_>, _: &Snapshot) -> Result<Plan, Needs> {
+pub(super) fn plan(subject: Subject<'_>, _: &Snapshot) -> Result<Plan, Vec<Need>> {
     let mut plan = Plan::nothing(subject);
     let outcome = match subject.aim {
         Aim::Present => {

@@ -1,38 +1,36 @@
 //! One tag on a group.
 
-use std::sync::Arc;
-
+use drover_model::{
+    calls::{Call, GroupCall},
+    ports::Result,
+    reads::{Address, By, Groups, Hooks, Lookup, Row},
+};
 use drover_spec::{TagValue, Tags, kinds::GroupTag};
 
-use super::{
-    Call, Managed, Part,
-    autoscaling_group::Call as Scaling,
-    companion::{self, Address},
-};
-use crate::{
-    diff::Diff,
-    outcome::Stop,
-    plan::View,
-    ports::{By, Row},
-};
+use super::{Managed, companion};
+use crate::{diff::Diff, outcome::Stop, plan::View};
 
 impl Managed for GroupTag {
-    const PART: Part = Part::Groups;
+    type Listing = Hooks;
     const FOUND_BY: By = By::Parent;
     type Memory = ();
 
     fn address(&self, _: &str) -> Option<Address> {
-        Address::new(&self.autoscaling_group_name, self.tag.as_ref().map(|tag| &*tag.key))
+        companion::address(&self.autoscaling_group_name, self.tag.as_ref().map(|tag| &*tag.key))
     }
 
-    fn find(view: &View, address: &Address) -> Result<Option<Arc<Row>>, Stop> {
+    fn find(view: &View, address: &Address) -> Result<Option<Row>, Stop> {
         let row = |value: &TagValue| {
             let tag = serde_json::json!({
                 "key": address.item, "value": value.text(), "propagateAtLaunch": value.propagates(),
             });
-            address.row(&serde_json::json!({"autoscalingGroupName": address.group, "tag": tag})).into()
+            address.row(&serde_json::json!({"autoscalingGroupName": address.group, "tag": tag}))
         };
-        Ok(view.row(Part::Groups, By::Name, &address.group)?.and_then(|group| group.tags.get(&address.item)).map(row))
+        Ok(view
+            .reads
+            .row::<Groups>(Lookup::Name(&address.group))?
+            .and_then(|group| group.tags.get(&address.item))
+            .map(row))
     }
 
     fn create(view: &View, spec: Self, _: Tags) -> Result<Call, Stop> {
@@ -45,7 +43,7 @@ impl Managed for GroupTag {
     }
 
     fn delete(_: &View, row: &Row, (): &mut ()) -> Result<Vec<Call>, Stop> {
-        Ok(vec![Scaling::DeleteTags { name: row.parent.clone(), keys: vec![row.name.clone()] }.into()])
+        Ok(vec![GroupCall::DeleteTags { name: row.parent.clone(), keys: vec![row.name.clone()] }.into()])
     }
 }
 
@@ -53,5 +51,5 @@ fn put(name: String, fields: GroupTag) -> Call {
     let tags = fields
         .tag
         .map(|tag| (tag.key, TagValue::new(tag.value.unwrap_or_default(), tag.propagate_at_launch != Some(false))));
-    Scaling::CreateOrUpdateTags { name, tags: tags.into_iter().collect() }.into()
+    GroupCall::CreateOrUpdateTags { name, tags: tags.into_iter().collect() }.into()
 }

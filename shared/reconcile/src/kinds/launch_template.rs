@@ -2,6 +2,13 @@
 
 use std::cmp::Ordering;
 
+use drover_model::{
+    Reason,
+    calls::{Call, TemplateCall},
+    facts::{TemplateFacts, VersionFacts},
+    ports::Result,
+    reads::{By, Groups, LatestVersions, Lookup, Parameters, Row, TemplateVersion, Templates},
+};
 use drover_spec::{
     Digest, Fields, Tags,
     kinds::{LaunchTemplate, autoscaling_group::TemplateChoice, launch_template::TemplateData},
@@ -10,32 +17,8 @@ use drover_spec::{
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::{Managed, Observation, Part, network};
-use crate::{
-    diff::Diff,
-    outcome::{Reason, Stop},
-    plan::View,
-    ports::{By, Row},
-    resolve::is_unknown,
-};
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub enum Call {
-    CreateLaunchTemplate { name: String, description: Option<String>, data: Box<TemplateData>, tags: Tags },
-    CreateLaunchTemplateVersion { id: String, description: Option<String>, data: Box<TemplateData> },
-    ModifyLaunchTemplate { id: String, default_version: i64 },
-    DeleteLaunchTemplate { id: String },
-}
-
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Facts {
-    pub default_version: i64,
-}
-
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct VersionFacts {
-    pub number: i64,
-}
+use super::{Managed, Observation, network};
+use crate::{diff::Diff, outcome::Stop, plan::View, resolve::is_unknown};
 
 /// The version made by the last change of the spec, which is what a reference means. A repair doesn't move it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -48,11 +31,15 @@ fn digest(data: &TemplateData) -> Digest {
     Digest::of_json(&tree::of(data))
 }
 
+fn read_version<'a>(view: &View<'a>, id: &str, version: impl ToString) -> Result<Option<&'a Row<VersionFacts>>, Stop> {
+    Ok(view.reads.detail(TemplateVersion { template_id: id.into(), version: version.to_string() })?.as_ref())
+}
+
 /// Whether two versions would launch the same. False if either is gone.
 pub(super) fn are_alike(view: &View, id: &str, versions: [&str; 2]) -> Result<bool, Stop> {
     let mut contents = Vec::new();
     for version in versions {
-        let Some(row) = view.row(Part::Versions, By::Id, &format!("{id}:{version}"))? else { return Ok(false) };
+        let Some(row) = read_version(view, id, version)? else { return Ok(false) };
         contents.push(TemplateData::deserialize(LaunchTemplate::canonical(&row.fields)?)?);
     }
     Ok(contents.first() == contents.last())
@@ -74,15 +61,15 @@ pub(crate) fn locate(view: &View, choice: &TemplateChoice) -> Result<Option<(Str
         (Some(id), _) if is_unknown(id) => return Ok(None),
         (Some(id), _) if version != "$Default" => (id.clone(), None),
         (id, name) => {
-            let by = name.as_ref().map(|name| (By::Name, name)).or(id.as_ref().map(|id| (By::Id, id)));
-            let row = by.map(|(by, value)| view.row(Part::Templates, by, value)).transpose()?.flatten();
+            let lookup = name.as_deref().map(Lookup::Name).or(id.as_deref().map(Lookup::Id));
+            let row = lookup.map(|lookup| view.reads.row::<Templates>(lookup)).transpose()?.flatten();
             let Some(row) = row else { return Ok(None) };
-            (row.id.clone(), Some(Facts::deserialize(&row.facts)?.default_version))
+            (row.id.clone(), Some(row.facts.default_version))
         }
     };
     let number = match version {
         "$Default" => default,
-        "$Latest" => view.row(Part::LatestVersions, By::Id, &id)?.and_then(|row| row.facts["number"].as_i64()),
+        "$Latest" => view.reads.row::<LatestVersions>(Lookup::Id(&id))?.map(|row| row.facts.number),
         number => number.parse().ok(),
     };
     Ok(number.map(|number| (id, number)))
@@ -90,9 +77,9 @@ pub(crate) fn locate(view: &View, choice: &TemplateChoice) -> Result<Option<(Str
 
 /// The latest version is asked first, since a sweep has listed those anyway.
 pub(crate) fn contents(view: &View, id: &str, number: i64) -> Result<Option<Contents>, Stop> {
-    let Some(latest) = view.row(Part::LatestVersions, By::Id, id)? else { return Ok(None) };
-    let row = match number.cmp(&VersionFacts::deserialize(&latest.facts)?.number) {
-        Ordering::Less => view.row(Part::Versions, By::Id, &format!("{id}:{number}"))?,
+    let Some(latest) = view.reads.row::<LatestVersions>(Lookup::Id(id))? else { return Ok(None) };
+    let row = match number.cmp(&latest.facts.number) {
+        Ordering::Less => read_version(view, id, number)?,
         Ordering::Equal => Some(latest),
         Ordering::Greater => None,
     };
@@ -104,14 +91,13 @@ pub(crate) fn contents(view: &View, id: &str, number: i64) -> Result<Option<Cont
     }))
 }
 
-fn latest<'a>(view: &View<'a>, row: &Row) -> Result<(&'a Row, VersionFacts), Stop> {
+fn latest<'a>(view: &View<'a>, row: &Row<TemplateFacts>) -> Result<&'a Row<VersionFacts>, Stop> {
     let unseen = || Stop::wait(Reason::Propagating, "waiting for AWS to show the template's versions");
-    let latest = view.row(Part::LatestVersions, By::Id, &row.id)?.ok_or_else(unseen)?;
-    Ok((latest, VersionFacts::deserialize(&latest.facts)?))
+    view.reads.row::<LatestVersions>(Lookup::Id(&row.id))?.ok_or_else(unseen)
 }
 
 impl Managed for LaunchTemplate {
-    const PART: Part = Part::Templates;
+    type Listing = Templates;
     const FOUND_BY: By = By::Name;
     type Memory = Option<Pin>;
 
@@ -124,38 +110,42 @@ impl Managed for LaunchTemplate {
         let missing = || {
             Stop::wait(Reason::ReferenceNotFound, format!("waiting for the parameter {name}, which AWS doesn't have"))
         };
-        let image = &view.row(Part::Parameters, By::Id, name)?.ok_or_else(missing)?.fields;
+        let image = &view.reads.row::<Parameters>(Lookup::Id(name))?.ok_or_else(missing)?.facts.value;
         // It may hold a secret, so no message quotes it.
-        if !image.as_str().is_some_and(|id| id.starts_with("ami-")) {
+        if !image.starts_with("ami-") {
             return Err(Stop::blocked(
                 Reason::ReconcileError,
                 format!("the parameter {name} doesn't hold an image's id"),
             ));
         }
-        tree::Path::from("imageId").set(fields, image.clone());
+        tree::Path::from("imageId").set(fields, image.as_str().into());
         Ok(())
     }
 
-    fn observe(view: &View, _: &Self, row: &Row, _: &Option<Pin>) -> Result<Observation, Stop> {
-        let (latest, VersionFacts { number }) = latest(view, row)?;
-        let Facts { default_version } = Facts::deserialize(&row.facts)?;
+    fn observe(view: &View, _: &Self, row: &Row<TemplateFacts>, _: &Option<Pin>) -> Result<Observation, Stop> {
+        let latest = latest(view, row)?;
+        let number = latest.facts.number;
         Ok(Observation {
-            fields: tree::merge(&latest.fields, &json!({"defaultVersion": default_version})),
+            fields: tree::merge(&latest.fields, &json!({"defaultVersion": row.facts.default_version})),
             facts: json!({"latestVersion": number}),
             revision: Some(number),
             ..Observation::default()
         })
     }
 
-    fn remember(view: &View, spec: &Self, live: &Self, row: &Row, pin: &mut Option<Pin>) -> Result<Value, Stop> {
-        let (_, VersionFacts { number }) = latest(view, row)?;
+    fn remember(
+        view: &View,
+        spec: &Self,
+        live: &Self,
+        row: &Row<TemplateFacts>,
+        pin: &mut Option<Pin>,
+    ) -> Result<Value, Stop> {
+        let number = latest(view, row)?.facts.number;
         if spec.data == live.data {
             let data = digest(&spec.data);
             let stands = match pin.as_ref().filter(|pin| pin.data == data) {
                 Some(pin) if pin.version == number => true,
-                Some(pin) => view
-                    .detail(Part::Versions, &format!("{}:{}", row.id, pin.version))?
-                    .is_none_or(|rows| !rows.is_empty()),
+                Some(pin) => !view.thorough || read_version(view, &row.id, pin.version)?.is_some(),
                 None => false,
             };
             if !stands {
@@ -175,29 +165,29 @@ impl Managed for LaunchTemplate {
         })
     }
 
-    fn create(view: &View, spec: Self, tags: Tags) -> Result<super::Call, Stop> {
+    fn create(view: &View, spec: Self, tags: Tags) -> Result<Call, Stop> {
         let (name, description, data) = (view.name.clone(), spec.description, Box::new(spec.data));
-        Ok(Call::CreateLaunchTemplate { name, description, data, tags }.into())
+        Ok(TemplateCall::CreateLaunchTemplate { name, description, data, tags }.into())
     }
 
-    fn update(_: &View, spec: &Self, row: &Row, diff: &Diff, target: Self) -> Result<Vec<super::Call>, Stop> {
+    fn update(_: &View, spec: &Self, row: &Row<TemplateFacts>, diff: &Diff, target: Self) -> Result<Vec<Call>, Stop> {
         let id = row.id.clone();
         // One at a time: the default can only move to a version that is known to be there.
         let call = if diff.paths.iter().any(|path| !path.is_within("tags") && !path.is_within("defaultVersion")) {
-            Call::CreateLaunchTemplateVersion {
+            TemplateCall::CreateLaunchTemplateVersion {
                 id,
                 description: spec.description.clone(),
                 data: Box::new(spec.data.clone()),
             }
         } else {
-            Call::ModifyLaunchTemplate { id, default_version: target.default_version.unwrap_or(1) }
+            TemplateCall::ModifyLaunchTemplate { id, default_version: target.default_version.unwrap_or(1) }
         };
         Ok(vec![call.into()])
     }
 
-    fn forecast(call: &super::Call, at_provider: Option<&Value>) -> Value {
+    fn forecast(call: &Call, at_provider: Option<&Value>) -> Value {
         match (call, at_provider) {
-            (super::Call::Template(Call::CreateLaunchTemplateVersion { data, .. }), Some(now))
+            (Call::Template(TemplateCall::CreateLaunchTemplateVersion { data, .. }), Some(now))
                 if !is_pinned(data, now) =>
             {
                 json!({"specVersion": now["latestVersion"].as_i64().map(|latest| latest + 1)})
@@ -208,9 +198,9 @@ impl Managed for LaunchTemplate {
     }
 
     /// AWS would delete a template that groups still launch from, and leave them unable to.
-    fn delete(view: &View, row: &Row, _: &mut Option<Pin>) -> Result<Vec<super::Call>, Stop> {
-        network::await_unused(view, row, Part::Groups, "Auto Scaling group")?;
-        Ok(vec![Call::DeleteLaunchTemplate { id: row.id.clone() }.into()])
+    fn delete(view: &View, row: &Row<TemplateFacts>, _: &mut Option<Pin>) -> Result<Vec<Call>, Stop> {
+        network::await_unused::<Groups>(view, &row.id, &row.parent, "Auto Scaling group")?;
+        Ok(vec![TemplateCall::DeleteLaunchTemplate { id: row.id.clone() }.into()])
     }
 }
 

@@ -1,36 +1,34 @@
 //! Lifecycle hooks that someone else completes.
 
-use std::sync::Arc;
-
+use drover_model::{
+    calls::{Call, GroupCall},
+    ports::Result,
+    reads::{Address, By, Hooks, Row},
+};
 use drover_spec::{Tags, kinds::LifecycleHook};
 
-use super::{
-    Call, Managed, Part,
-    autoscaling_group::Call as Scaling,
-    companion::{self, Address},
-};
+use super::{Managed, companion};
 use crate::{
     diff::Diff,
     outcome::Stop,
     plan::{View, in_use_by},
-    ports::{By, Row},
 };
 
 impl Managed for LifecycleHook {
-    const PART: Part = Part::Hooks;
+    type Listing = Hooks;
     const FOUND_BY: By = By::Parent;
     type Memory = ();
 
     fn address(&self, name: &str) -> Option<Address> {
-        Address::new(&self.autoscaling_group_name, Some(name))
+        companion::address(&self.autoscaling_group_name, Some(name))
     }
 
-    fn find(view: &View, address: &Address) -> Result<Option<Arc<Row>>, Stop> {
+    fn find(view: &View, address: &Address) -> Result<Option<Row>, Stop> {
         // AWS can't list hooks, so between its turns a sweep takes one to be as it was.
-        if view.detail_of(Part::Hooks, &address.group)?.is_none() {
-            return Ok(view.at_provider.is_object().then(|| address.row(view.at_provider).into()));
+        if !view.thorough {
+            return Ok(view.at_provider.is_object().then(|| address.row(view.at_provider)));
         }
-        companion::find(view, Part::Hooks, address)
+        companion::find::<Hooks>(view, address)
     }
 
     fn create(view: &View, spec: Self, _: Tags) -> Result<Call, Stop> {
@@ -47,6 +45,6 @@ impl Managed for LifecycleHook {
         in_use_by(
             view.is_group_leaving(&row.parent).then(|| format!("the group {}, until it has drained", row.parent)),
         )?;
-        Ok(vec![Scaling::DeleteLifecycleHook { name: row.parent.clone(), hook: row.name.clone() }.into()])
+        Ok(vec![GroupCall::DeleteLifecycleHook { name: row.parent.clone(), hook: row.name.clone() }.into()])
     }
 }

@@ -2,7 +2,7 @@
 
 mod attachment;
 pub mod autoscaling_group;
-mod call;
+
 pub mod companion;
 mod external;
 mod group_tag;
@@ -20,22 +20,28 @@ pub mod security_group;
 pub mod subnet;
 pub mod vpc;
 
-use std::sync::Arc;
-
-use drover_spec::{Fields, Kind, Manifest, Tags, kinds::*, reference};
+use drover_model::{
+    Replacement, RollProgress, Settings,
+    calls::Call,
+    ports::Result,
+    reads::{Address, By, Listing, Part, Row},
+};
+use drover_spec::{
+    Fields, Kind, Manifest, Tags,
+    kinds::{
+        Attachment, AutoscalingGroup, External, GroupTag, Instance, InternetGateway, LaunchTemplate, LifecycleHook,
+        NetworkInterface, Notification, Policy, ProviderConfig, RouteTable, Schedule, SecurityGroup, Subnet, Vpc,
+    },
+    reference,
+};
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::Value;
 
-pub use self::call::{Call, Part};
-use self::companion::Address;
 use crate::{
-    Settings,
     diff::{Diff, Overlay},
     outcome::Stop,
     plan::{Plan, Subject, View, plan_as},
-    ports::{By, Row},
-    rollout::{Progress, Replacement},
-    snapshot::{Needs, Snapshot},
+    snapshot::{Need, Snapshot},
 };
 
 /// What a kind makes of a row.
@@ -53,7 +59,7 @@ pub(crate) struct Observation {
 }
 
 impl Observation {
-    pub fn of(row: &Row) -> Self {
+    pub fn of<F>(row: &Row<F>) -> Self {
         Self { fields: row.fields.clone(), ..Self::default() }
     }
 }
@@ -74,13 +80,11 @@ pub(crate) struct Deed {
     pub calls: Vec<Call>,
 }
 
-pub(crate) fn all(calls: impl IntoIterator<Item = impl Into<Call>>) -> Vec<Call> {
-    calls.into_iter().map(Into::into).collect()
-}
+pub(crate) type RowOf<K> = Row<<<K as Managed>::Listing as Listing>::Facts>;
 
 /// A kind's part in a plan. `spec` is `forProvider` over `initProvider`, resolved.
 pub(crate) trait Managed: Fields {
-    const PART: Part;
+    type Listing: Listing;
     /// [`By::Name`] if AWS keeps names unique, [`By::Parent`] for a companion, and otherwise [`By::Owner`].
     const FOUND_BY: By = By::Owner;
     /// Whether a companion stays the same resource when its groups change.
@@ -104,8 +108,8 @@ pub(crate) trait Managed: Fields {
         Vec::from_iter(self.address(name).map(|address| (Self::KIND, address)))
     }
 
-    fn find(view: &View, address: &Address) -> Result<Option<Arc<Row>>, Stop> {
-        companion::find(view, Self::PART, address)
+    fn find(view: &View, address: &Address) -> Result<Option<RowOf<Self>>, Stop> {
+        companion::find::<Self::Listing>(view, address)
     }
 
     /// Fills in the fields of a section that follow something in AWS.
@@ -114,20 +118,16 @@ pub(crate) trait Managed: Fields {
     }
 
     /// May change the declared fields, for what takes many passes to bring about. A creation has no row.
-    fn steer(_: &View, _declared: &mut Value, _: Option<&Row>, _: &mut Self::Memory) -> Result<Course, Stop> {
+    fn steer(_: &View, _declared: &mut Value, _: Option<&RowOf<Self>>, _: &mut Self::Memory) -> Result<Course, Stop> {
         Ok(Course::default())
     }
 
-    fn exists(_: &Row) -> bool {
-        true
-    }
-
-    fn observe(_: &View, _declared: &Self, row: &Row, _: &Self::Memory) -> Result<Observation, Stop> {
+    fn observe(_: &View, _declared: &Self, row: &RowOf<Self>, _: &Self::Memory) -> Result<Observation, Stop> {
         Ok(Observation::of(row))
     }
 
     /// Updates the memory, and gives more for `atProvider`.
-    fn remember(_: &View, _spec: &Self, _live: &Self, _: &Row, _: &mut Self::Memory) -> Result<Value, Stop> {
+    fn remember(_: &View, _spec: &Self, _live: &Self, _: &RowOf<Self>, _: &mut Self::Memory) -> Result<Value, Stop> {
         Ok(Value::Null)
     }
 
@@ -137,14 +137,14 @@ pub(crate) trait Managed: Fields {
     }
 
     /// The fields whose change, as in `diff`, would terminate instances.
-    fn terminating(_: &Row, _: &Diff) -> Result<Vec<&'static str>, Stop> {
+    fn terminating(_: &RowOf<Self>, _: &Diff) -> Result<Vec<&'static str>, Stop> {
         Ok(Vec::new())
     }
 
     fn create(view: &View, spec: Self, tags: Tags) -> Result<Call, Stop>;
 
     /// The calls for every change but tags. `target` is the live resource with the changes made.
-    fn update(view: &View, spec: &Self, row: &Row, diff: &Diff, target: Self) -> Result<Vec<Call>, Stop>;
+    fn update(view: &View, spec: &Self, row: &RowOf<Self>, diff: &Diff, target: Self) -> Result<Vec<Call>, Stop>;
 
     /// What `call` will change in `atProvider`, as far as references need it.
     fn forecast(_: &Call, _at_provider: Option<&Value>) -> Value {
@@ -155,31 +155,31 @@ pub(crate) trait Managed: Fields {
     fn advance(
         _: &View,
         _spec: &Self,
-        _: &Row,
+        _: &RowOf<Self>,
         _: &mut Self::Memory,
-        _: &mut Option<Progress>,
+        _: &mut Option<RollProgress>,
     ) -> Result<Option<Deed>, Stop> {
         Ok(None)
     }
 
     /// Waits until a resource whose settings are right is also fit for use.
-    fn readiness(_: &View, _spec: &Self, _: &Row, _: &mut Self::Memory) -> Result<(), Stop> {
+    fn readiness(_: &View, _spec: &Self, _: &RowOf<Self>, _: &mut Self::Memory) -> Result<(), Stop> {
         Ok(())
     }
 
     /// The next calls towards deletion. None means that what is left of it isn't drover's.
-    fn delete(view: &View, row: &Row, memory: &mut Self::Memory) -> Result<Vec<Call>, Stop>;
+    fn delete(view: &View, row: &RowOf<Self>, memory: &mut Self::Memory) -> Result<Vec<Call>, Stop>;
 
     /// The calls that undo what only drover would ever finish, for a resource that it lets go of.
-    fn release(_: &View, _: &Row, _: &Self::Memory) -> Result<Vec<Call>, Stop> {
+    fn release(_: &View, _: &RowOf<Self>, _: &Self::Memory) -> Result<Vec<Call>, Stop> {
         Ok(Vec::new())
     }
 
-    fn tag(row: &Row, tags: Tags) -> Vec<Call> {
+    fn tag(row: &RowOf<Self>, tags: Tags) -> Vec<Call> {
         Vec::from_iter((!tags.is_empty()).then(|| Call::CreateTags { id: row.id.clone(), tags }))
     }
 
-    fn untag(row: &Row, keys: Vec<String>) -> Vec<Call> {
+    fn untag(row: &RowOf<Self>, keys: Vec<String>) -> Vec<Call> {
         Vec::from_iter((!keys.is_empty()).then(|| Call::DeleteTags { id: row.id.clone(), keys }))
     }
 }
@@ -190,7 +190,7 @@ pub(crate) struct Erased {
     pub found_by: By,
     pub part: Option<Part>,
     pub canonical: fn(&Value) -> Result<Value, serde_json::Error>,
-    pub plan: fn(Subject<'_>, &Snapshot) -> Result<Plan, Needs>,
+    pub plan: fn(Subject<'_>, &Snapshot) -> Result<Plan, Vec<Need>>,
     /// A companion's address as far as its manifest tells, with `*` for what references will give.
     pub claim: fn(&Settings, &Manifest) -> Option<Address>,
     /// [`Managed::parts`] of resolved fields.
@@ -211,7 +211,7 @@ const fn erase<K: Managed>() -> Erased {
     Erased {
         name: K::KIND,
         found_by: K::FOUND_BY,
-        part: Some(K::PART),
+        part: Some(<K::Listing as Listing>::PART),
         canonical: K::canonical,
         plan: plan_as::<K>,
         claim,

@@ -1,37 +1,33 @@
 //! One topic's notifications, on several groups. It is found by its topic, and concerns only the groups that it lists.
 
-use std::{collections::BTreeSet, sync::Arc};
+use std::collections::BTreeSet;
 
+use drover_model::{
+    Reason,
+    calls::{Call, GroupCall},
+    ports::Result,
+    reads::{Address, By, Hooks, Lookup, Notifications, Row},
+};
 use drover_spec::{Fields, Tags, kinds::Notification, tree};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{
-    Call, Managed, Observation, Part,
-    autoscaling_group::Call as Scaling,
-    companion::{self, Address},
-    network::missing,
-};
-use crate::{
-    diff::Diff,
-    outcome::{Reason, Stop},
-    plan::View,
-    ports::{By, Row},
-};
+use super::{Managed, Observation, companion, network::missing};
+use crate::{diff::Diff, outcome::Stop, plan::View};
 
 /// The types that the group sends to the topic.
 fn types(view: &View, group: &str, topic: &str) -> Result<BTreeSet<String>, Stop> {
-    let rows = view.rows(Part::Notifications, By::Parent, group)?.iter().filter(|row| row.name == topic);
-    Ok(rows.filter_map(|row| row.fields.as_str()).map(Into::into).collect())
+    let rows = view.reads.rows::<Notifications>(Lookup::Parent(group))?.into_iter().filter(|row| row.name == topic);
+    Ok(rows.map(|row| row.facts.notification_type.clone()).collect())
 }
 
 fn put(name: String, spec: &Notification) -> Call {
     let (topic, types) = (spec.topic_arn.clone().unwrap_or_default(), spec.notifications.clone().unwrap_or_default());
-    Scaling::PutNotificationConfiguration { name, topic, types }.into()
+    GroupCall::PutNotificationConfiguration { name, topic, types }.into()
 }
 
 fn delete(name: &str, row: &Row) -> Call {
-    Scaling::DeleteNotificationConfiguration { name: name.into(), topic: row.name.clone() }.into()
+    GroupCall::DeleteNotificationConfiguration { name: name.into(), topic: row.name.clone() }.into()
 }
 
 /// The planner has checked the row's own group, which is the first.
@@ -41,7 +37,7 @@ fn may_change(view: &View, row: &Row, own: &BTreeSet<String>, group: &str) -> Re
 }
 
 impl Managed for Notification {
-    const PART: Part = Part::Notifications;
+    type Listing = Hooks;
     const FOUND_BY: By = By::Parent;
     const SPANS_GROUPS: bool = true;
     /// The groups that notify because the spec said so.
@@ -49,15 +45,15 @@ impl Managed for Notification {
 
     /// The groups are joined by a character that no name has.
     fn address(&self, _: &str) -> Option<Address> {
-        Address::new(&self.group_names.as_ref().map(|names| names.join("\n")), self.topic_arn.as_deref())
+        companion::address(&self.group_names.as_ref().map(|names| names.join("\n")), self.topic_arn.as_deref())
     }
 
     fn parts(&self, _: &str) -> Vec<(&'static str, Address)> {
-        let address = |group: &String| Address::new(&Some(group.clone()), self.topic_arn.as_deref());
+        let address = |group: &String| companion::address(&Some(group.clone()), self.topic_arn.as_deref());
         self.group_names.iter().flatten().filter_map(address).map(|address| (Self::KIND, address)).collect()
     }
 
-    fn find(view: &View, address: &Address) -> Result<Option<Arc<Row>>, Stop> {
+    fn find(view: &View, address: &Address) -> Result<Option<Row>, Stop> {
         let remembered = Option::<Self::Memory>::deserialize(&view.memory.kind)?.unwrap_or_default();
         let mut groups = BTreeSet::new();
         for group in address.group.lines().chain(remembered.iter().map(String::as_str)) {
@@ -71,7 +67,7 @@ impl Managed for Notification {
             topic_arn: Some(address.item.clone()),
             notifications: None,
         };
-        Ok(Some(Row { id: format!(":{}", address.item), parent: first, ..address.row(&fields) }.into()))
+        Ok(Some(Row { id: format!(":{}", address.item), parent: first, ..address.row(&fields) }))
     }
 
     /// The types are those of a group that differs, if one does.

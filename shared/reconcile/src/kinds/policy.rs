@@ -1,36 +1,32 @@
 //! Scaling policies. AWS takes one whole, so every change writes all of it.
 
+use drover_model::{
+    calls::{Call, GroupCall},
+    ports::Result,
+    reads::{Address, By, Policies, Row},
+};
 use drover_spec::{Tags, kinds::Policy};
 
-use super::{
-    Call, Managed, Part,
-    autoscaling_group::Call as Scaling,
-    companion::{self, Address},
-};
-use crate::{
-    diff::Diff,
-    outcome::Stop,
-    plan::View,
-    ports::{By, Row},
-};
+use super::{Managed, companion};
+use crate::{diff::Diff, outcome::Stop, plan::View};
 
 impl Managed for Policy {
-    const PART: Part = Part::Policies;
+    type Listing = Policies;
     const FOUND_BY: By = By::Parent;
     type Memory = ();
 
     fn address(&self, name: &str) -> Option<Address> {
-        Address::new(&self.autoscaling_group_name, Some(name))
+        companion::address(&self.autoscaling_group_name, Some(name))
     }
 
     fn create(view: &View, spec: Self, _: Tags) -> Result<Call, Stop> {
         let name = companion::await_group(view, &spec.autoscaling_group_name)?;
-        Ok(Scaling::PutScalingPolicy { name, policy: view.name.clone(), fields: spec.into() }.into())
+        Ok(GroupCall::PutScalingPolicy { name, policy: view.name.clone(), fields: spec.into() }.into())
     }
 
     fn update(_: &View, spec: &Self, row: &Row, _: &Diff, _: Self) -> Result<Vec<Call>, Stop> {
         Ok(vec![
-            Scaling::PutScalingPolicy {
+            GroupCall::PutScalingPolicy {
                 name: row.parent.clone(),
                 policy: row.name.clone(),
                 fields: spec.clone().into(),
@@ -40,6 +36,6 @@ impl Managed for Policy {
     }
 
     fn delete(_: &View, row: &Row, (): &mut ()) -> Result<Vec<Call>, Stop> {
-        Ok(vec![Scaling::DeletePolicy { name: row.parent.clone(), policy: row.name.clone() }.into()])
+        Ok(vec![GroupCall::DeletePolicy { name: row.parent.clone(), policy: row.name.clone() }.into()])
     }
 }

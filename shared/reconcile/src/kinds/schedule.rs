@@ -1,34 +1,28 @@
 //! Scheduled actions. AWS takes one whole, moves a recurring one's start on as it runs, and drops one that is over.
 
-use std::sync::Arc;
-
+use drover_model::{
+    calls::{Call, GroupCall},
+    ports::Result,
+    reads::{Address, By, Row, Schedules},
+};
 use drover_spec::{Tags, Time, kinds::Schedule};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{
-    Call, Managed, Part,
-    autoscaling_group::Call as Scaling,
-    companion::{self, Address},
-};
-use crate::{
-    diff::Diff,
-    outcome::Stop,
-    plan::View,
-    ports::{By, Row},
-};
+use super::{Managed, companion};
+use crate::{diff::Diff, outcome::Stop, plan::View};
 
 impl Managed for Schedule {
-    const PART: Part = Part::Schedules;
+    type Listing = Schedules;
     const FOUND_BY: By = By::Parent;
     type Memory = ();
 
     fn address(&self, name: &str) -> Option<Address> {
-        Address::new(&self.autoscaling_group_name, Some(name))
+        companion::address(&self.autoscaling_group_name, Some(name))
     }
 
-    fn find(view: &View, address: &Address) -> Result<Option<Arc<Row>>, Stop> {
-        if let Some(row) = companion::find(view, Part::Schedules, address)? {
+    fn find(view: &View, address: &Address) -> Result<Option<Row>, Stop> {
+        if let Some(row) = companion::find::<Schedules>(view, address)? {
             return Ok(Some(row));
         }
         let has_passed = |field| {
@@ -67,12 +61,12 @@ impl Managed for Schedule {
     }
 
     fn delete(_: &View, row: &Row, (): &mut ()) -> Result<Vec<Call>, Stop> {
-        Ok(vec![Scaling::DeleteScheduledAction { name: row.parent.clone(), schedule: row.name.clone() }.into()])
+        Ok(vec![GroupCall::DeleteScheduledAction { name: row.parent.clone(), schedule: row.name.clone() }.into()])
     }
 }
 
 /// AWS refuses a start in the past.
 fn put(view: &View, name: String, schedule: String, mut fields: Schedule) -> Call {
     fields.start_time.take_if(|start| start.0 <= view.now && fields.recurrence.is_some());
-    Scaling::PutScheduledUpdateGroupAction { name, schedule, fields }.into()
+    GroupCall::PutScheduledUpdateGroupAction { name, schedule, fields }.into()
 }

@@ -1,11 +1,11 @@
 //! Who changed what, and what drover did.
 
+use drover_model::{Change, ports::Result};
 use drover_spec::Key;
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use super::{Ledger, decode};
-use crate::{Change, ports::Result};
 
 const KEPT_FOR: SignedDuration = SignedDuration::from_hours(90 * 24);
 

@@ -15,9 +15,9 @@
 
 mod declaration;
 mod history;
-mod orders;
+
 mod record;
-mod status;
+
 mod topic;
 
 use std::{
@@ -26,16 +26,17 @@ use std::{
     sync::Arc,
 };
 
+use drover_model::{
+    Declaration,
+    ports::{Error, Item, Result, Store, Version},
+};
 use drover_spec::Key;
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
-pub use self::{declaration::*, history::Note, orders::*, record::*, status::*, topic::Topic};
-use crate::{
-    engine::Dice,
-    lifecycle::action::Attendance,
-    ports::{Error, Item, Result, Store, Version},
-};
+use crate::{engine::Dice, lifecycle::action::Attendance};
+
+pub use self::{declaration::*, history::Note, record::*, topic::Topic};
 
 /// The format of every body. It changes when a released drover could misread what a later one writes.
 pub const FORMAT: u32 = 1;

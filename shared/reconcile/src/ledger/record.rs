@@ -2,18 +2,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use drover_model::{Declaration, Phase, RollStage, Scope, Status, ports::Version};
 use drover_spec::{Digest, Key, tree::Path};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Declaration, Entry, Lease, Phase, Status, Stored, Topic};
-use crate::{
-    plan::Restraint,
-    ports::{Scope, Version},
-    retry::Retries,
-    rollout::Stage,
-};
+use super::{Entry, Lease, Stored, Topic};
+use crate::{plan::Restraint, retry::Retries};
 
 /// The fields of `atProvider` that a reference can take.
 const EXPORTS: [&str; 5] = ["id", "arn", "name", "specVersion", "specDigest"];
@@ -34,7 +30,7 @@ pub struct Record {
     /// The indexes that list it.
     pub(crate) topics: BTreeSet<Topic>,
     /// The stage of its roll that has been announced.
-    pub(crate) told_stage: Option<Stage>,
+    pub(crate) told_stage: Option<RollStage>,
     pub(crate) memory: Memory,
 }
 

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use drover_model::{Scope, Source, ports::Result};
 use drover_spec::{
     Digest, Fields, Key, Kind, Manifest,
     kinds::{Attachment, AutoscalingGroup, GroupTag, LifecycleHook},
@@ -10,7 +11,6 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::{Ledger, Reading, or_lose};
-use crate::ports::{Result, Scope, Source};
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Topic(String);

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use drover_model::{Declaration, ErrorClass, Hint, ports::Result};
 use drover_spec::Key;
 use futures::{StreamExt, future::join_all, stream};
 use jiff::{SignedDuration, Timestamp};
@@ -14,9 +15,9 @@ use super::{
 };
 use crate::{
     Engine, Failures,
-    ledger::{Declaration, Lease, Record, Stored},
+    ledger::{Lease, Record, Stored},
     outcome::{Outcome, Stop},
-    ports::{Hint, Result},
+    reader::Reader,
     snapshot::Snapshot,
 };
 
@@ -62,7 +63,7 @@ impl Engine {
                     group.and_then(|group| shift.post.plan(&group, actions, claims.clone(), snapshot, self.now())),
                 )
             };
-            let plans = Snapshot::default().answer(&*self.ports.cloud, &shifts, think).await;
+            let plans = Reader::new(&*self.ports.cloud).answer(&shifts, think).await;
             let work = async |(shift, moves): (Shift, _)| {
                 let key = shift.post.key.clone();
                 (self.work_shift(shift, moves, &stored, round < ROUNDS, deadline).await, key)
@@ -105,7 +106,7 @@ impl Engine {
         let mut moves = moves.unwrap_or_else(|outcome| {
             tracing::warn!(key = %shift.post.key, ?outcome, "the group could not be read");
             // What is denied stays so, and the sweep comes again.
-            let is_lasting = matches!(&outcome, Outcome::Failed(error) if error.is_permanent());
+            let is_lasting = matches!(&outcome, Outcome::Failed(error) if error.is(ErrorClass::Permanent));
             dues.extend((!is_lasting).then(|| self.now() + POLL.mul_f64(self.dice.fraction())));
             Vec::new()
         });
@@ -149,16 +150,16 @@ impl Engine {
         let pending = attendance.due.filter(|due| *due > now);
         attendance.due = dues.into_iter().min().map(|due| pending.map_or(due, |pending| pending.min(due)));
         if let Some(due) = attendance.due.filter(|due| Some(*due) != pending) {
-            self.ports.queue.hooks(vec![Hint::wake(post.key, due, now)]).await?;
+            self.ports.queue.hooks(vec![Hint::wake_up(post.key, due, now)]).await?;
         }
         attendance.lease = Lease::default();
         self.ledger.save(&mut attendance).await.map(|()| None)
     }
 
     /// Hints at each of these groups in which an instance waits. A group that can't be read gives no hint.
-    pub(crate) async fn find_waiting(&self, posts: &[Post], snapshot: &mut Snapshot) -> Result<usize> {
+    pub(crate) async fn find_waiting(&self, posts: &[Post], reader: &mut Reader<'_>) -> Result<usize> {
         let think = |post: &Post, snapshot: &Snapshot| Stop::split(post.is_awaited(&self.settings, snapshot));
-        let answers = snapshot.answer(&*self.ports.cloud, posts, think).await;
+        let answers = reader.answer(posts, think).await;
         let awaited = posts.iter().zip(answers).filter(|(_, answer)| *answer == Ok(true));
         let hints: Vec<_> = awaited.map(|(post, _)| Hint::at_once(post.key.clone())).collect();
         let count = hints.len();
@@ -171,7 +172,7 @@ impl Engine {
             futures::try_join!(self.ledger.by_key::<Declaration>(), self.ledger.by_key::<Record>())?;
         let posts: Vec<_> =
             declarations.iter().filter_map(|(key, it)| Post::of(&self.settings, it, records.get(key)?)).collect();
-        self.find_waiting(&posts, &mut Snapshot::default()).await?;
+        self.find_waiting(&posts, &mut Reader::new(&*self.ports.cloud)).await?;
         Ok(posts.into_iter().map(|post| post.key).collect())
     }
 }

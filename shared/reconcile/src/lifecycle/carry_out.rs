@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use drover_model::{ErrorClass, Event, EventType, ports::Result};
 use jiff::{SignedDuration, Timestamp};
 
 use super::{
@@ -12,7 +13,6 @@ use super::{
 use crate::{
     Engine,
     ledger::{Note, Stored},
-    ports::{AwsError, Event, Happening, Result},
 };
 
 pub(super) enum Carried {
@@ -22,10 +22,6 @@ pub(super) enum Carried {
     /// A call failed. Try again then.
     SetBack(Timestamp),
     Forgotten,
-}
-
-fn has_ended(error: &AwsError) -> bool {
-    error.message.contains("No active Lifecycle Action")
 }
 
 impl Engine {
@@ -62,11 +58,11 @@ impl Engine {
         match (purpose, result) {
             (Purpose::Heartbeat, Ok(_)) => action.beat = Some(now),
             (Purpose::Heartbeat, Err(error))
-                if has_ended(&error) && action.beat.is_none() && action.candidates.len() > 1 =>
+                if error.is(ErrorClass::ActionEnded) && action.beat.is_none() && action.candidates.len() > 1 =>
             {
                 action.candidates.remove(0);
             }
-            (Purpose::Heartbeat | Purpose::Complete, Err(error)) if has_ended(&error) => {
+            (Purpose::Heartbeat | Purpose::Complete, Err(error)) if error.is(ErrorClass::ActionEnded) => {
                 // If there is a verdict, this is the answer to a repeat, or AWS's own result came to the same.
                 let is_completed = action.verdict.is_some();
                 return self.end_action(post, stored, action, is_completed).await.map(|()| Carried::Rests(None));
@@ -85,7 +81,9 @@ impl Engine {
                     .map_or(Carried::Moved, Carried::SetBack);
             }
             // An instance must not be held for want of a permission to clear its tags.
-            (Purpose::ClearSignals, result) if result.as_ref().err().is_none_or(|error| error.is_permanent()) => {
+            (Purpose::ClearSignals, result)
+                if result.as_ref().err().is_none_or(|error| error.is(ErrorClass::Permanent)) =>
+            {
                 action.has_cleared_signals = true
             }
             (_, result) => {
@@ -128,7 +126,7 @@ impl Engine {
             if let Some(message) = failure {
                 let (deployment, key) = (self.settings.deployment.clone(), post.key.clone());
                 self.publish(Event {
-                    happening: Happening::ActionFailed,
+                    r#type: EventType::ActionFailed,
                     deployment,
                     key,
                     generation: post.generation,

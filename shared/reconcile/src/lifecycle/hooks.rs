@@ -1,5 +1,11 @@
 //! drover's own two hooks. They join the group's inline hooks, and so are in its create call.
 
+use drover_model::{
+    Reason,
+    facts::{GroupFacts, LifecycleState},
+    ports::Result,
+    reads::Row,
+};
 use drover_spec::{
     Manifest,
     kinds::{AutoscalingGroup, autoscaling_group::InlineHook, lifecycle_hook::HookSettings},
@@ -10,11 +16,7 @@ use jiff::SignedDuration;
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::{
-    kinds::autoscaling_group::Facts,
-    outcome::{Limit, Reason, Stop, Wait, some_of},
-    ports::Row,
-};
+use crate::outcome::{Limit, Stop, Wait, some_of};
 
 /// Long enough for two sweeps to make up for a lost event.
 const HEARTBEAT_TIMEOUT: SignedDuration = SignedDuration::from_mins(15);
@@ -72,10 +74,12 @@ pub(crate) fn declare(manifest: &Manifest, declared: &mut Value, is_creation: bo
 }
 
 /// Deleting a hook abandons the launches that wait in it, so those end first.
-pub(crate) fn await_launches(row: &Row, hook: &str) -> Result<(), Stop> {
-    let instances = Facts::deserialize(&row.facts)?.instances;
-    match some_of(instances.iter().filter(|it| hook == LAUNCH_HOOK && it.state == "Pending:Wait").map(|it| &it.id))
-        .as_str()
+pub(crate) fn await_launches(row: &Row<GroupFacts>, hook: &str) -> Result<(), Stop> {
+    let instances = &row.facts.instances;
+    match some_of(
+        instances.iter().filter(|it| hook == LAUNCH_HOOK && it.state == LifecycleState::PendingWait).map(|it| &it.id),
+    )
+    .as_str()
     {
         "" => Ok(()),
         ids => {

@@ -7,33 +7,26 @@
 
 pub(crate) mod action;
 mod attend;
-mod call;
+
 mod carry_out;
 pub(crate) mod hooks;
 mod plan;
 mod steps;
 
-use std::{collections::BTreeSet, sync::Arc};
+use std::collections::BTreeSet;
 
+use drover_model::{
+    Declaration, Generation, Scope, Settings,
+    facts::{GroupFacts, GroupInstance, Transition},
+    ports::Result,
+    reads::{Groups, Lookup, Row, WarmPoolInstances},
+};
 use drover_spec::{Key, lifecycle::Lifecycle};
-use serde::Deserialize;
 
+use crate::{kinds::autoscaling_group, ledger::Record, outcome::Stop, snapshot::Snapshot};
+
+pub use self::action::Action;
 pub(crate) use self::steps::spare;
-pub use self::{
-    action::{Action, Waiting},
-    call::{CLAIMABLE_TAG, Call, Claimable, Command, STEP_TAG, Sort},
-};
-use crate::{
-    Settings,
-    kinds::{
-        Part,
-        autoscaling_group::{self, Facts, Instance},
-    },
-    ledger::{Declaration, Generation, Record},
-    outcome::Stop,
-    ports::{By, Row, Scope},
-    snapshot::{Need, Snapshot},
-};
 
 /// A group that has drover's hooks, or is about to.
 #[derive(Clone, Debug)]
@@ -47,29 +40,12 @@ pub(crate) struct Post {
     hooks: BTreeSet<String>,
 }
 
-/// What has been read of a post's account and region.
-#[derive(Clone, Copy)]
-struct Look<'a> {
-    scope: &'a Scope,
-    snapshot: &'a Snapshot,
-}
-
 /// A post's group, with its warm pool.
 #[derive(Default)]
 struct Group {
-    instances: Vec<Instance>,
+    instances: Vec<GroupInstance>,
     /// Whether one instance can come to the same hook twice.
     has_cycles: bool,
-}
-
-impl<'a> Look<'a> {
-    fn rows(self, part: Part, by: By, value: &str) -> Result<&'a [Arc<Row>], Stop> {
-        self.snapshot.get(Need { scope: self.scope.clone(), part, by, value: value.into() })
-    }
-
-    fn row(self, part: Part, by: By, value: &str) -> Result<Option<&'a Row>, Stop> {
-        Ok(self.rows(part, by, value)?.first().map(Arc::as_ref))
-    }
 }
 
 impl Post {
@@ -93,15 +69,15 @@ impl Post {
 
     /// Empty unless it is this deployment's: another's hooks have the same names.
     fn group(&self, settings: &Settings, snapshot: &Snapshot) -> Result<Group, Stop> {
-        let look = Look { scope: &self.scope, snapshot };
-        let is_own = |row: &&Row| row.value(By::Owner) == Some(&self.owner) && settings.is_home_of(row);
-        let Some(row) = look.row(Part::Groups, By::Name, &self.name)?.filter(is_own) else {
+        let look = snapshot.in_scope(self.scope.clone());
+        let is_own = |row: &&Row<GroupFacts>| row.owner() == Some(&self.owner) && settings.is_home_of(row);
+        let Some(row) = look.row::<Groups>(Lookup::Name(&self.name))?.filter(is_own) else {
             return Ok(Group::default());
         };
-        let (mut instances, has_pool) = (Facts::deserialize(&row.facts)?.instances, row.fields["warmPool"].is_object());
-        let replaces_roots = instances.iter().any(|it| it.state.starts_with("ReplacingRootVolume"));
-        for warm in if has_pool { look.rows(Part::WarmPool, By::Parent, &self.name)? } else { &[] } {
-            instances.push(Instance::deserialize(&warm.facts)?);
+        let (mut instances, has_pool) = (row.facts.instances.clone(), row.fields["warmPool"].is_object());
+        let replaces_roots = instances.iter().any(|it| it.state.transition() == Some(Transition::ReplacingRootVolume));
+        if has_pool {
+            instances.extend(look.detail(WarmPoolInstances { group: self.name.clone() })?.clone());
         }
         Ok(Group { instances, has_cycles: has_pool || replaces_roots })
     }

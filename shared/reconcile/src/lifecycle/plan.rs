@@ -2,6 +2,12 @@
 
 use std::collections::BTreeMap;
 
+use drover_model::{
+    AwsError, ErrorClass,
+    calls::{Call, LifecycleCall},
+    facts::LifecycleState,
+    ports::Result,
+};
 use drover_spec::{
     Digest, Jitter, Retrier,
     lifecycle::{LAUNCH_HOOK, Procedure, Step, TERMINATE_HOOK, Trigger, Verdict},
@@ -10,14 +16,13 @@ use drover_spec::{
 use jiff::{SignedDuration, Timestamp};
 
 use super::{
-    Action, Call, Group, Look, Post,
+    Action, Group, Post,
     action::{Attempt, Claim},
     hooks::HEARTBEAT,
     steps::{self, Context, Turn},
 };
 use crate::{
     outcome::{Outcome, Stop},
-    ports::{self, AwsError},
     retry::Setback,
     snapshot::Snapshot,
 };
@@ -28,16 +33,6 @@ const SETTLING: SignedDuration = SignedDuration::from_secs(60);
 const REMEMBERED: SignedDuration = SignedDuration::from_mins(5);
 pub(super) const POLL: SignedDuration = SignedDuration::from_secs(10);
 
-/// What a new instance answers until it has booted.
-const BOOTING: [&str; 6] = [
-    "InvalidInstanceId",
-    "InvalidInstanceID",
-    "InvalidInstanceID.NotFound",
-    "IncorrectInstanceState",
-    "IncorrectState",
-    "VolumeInUse",
-];
-
 pub(super) struct Move {
     pub action: Action,
     pub next: Next,
@@ -45,7 +40,7 @@ pub(super) struct Move {
 
 #[derive(Debug)]
 pub(super) enum Next {
-    Call(Purpose, Box<ports::Call>),
+    Call(Purpose, Box<Call>),
     /// Look again then, if at all.
     Rest(Option<Timestamp>),
     /// It has ended without drover.
@@ -54,7 +49,7 @@ pub(super) enum Next {
 }
 
 impl Next {
-    fn call(purpose: Purpose, call: impl Into<ports::Call>) -> Self {
+    fn call(purpose: Purpose, call: impl Into<Call>) -> Self {
         Self::Call(purpose, Box::new(call.into()))
     }
 }
@@ -72,12 +67,16 @@ pub(super) type Claims = BTreeMap<String, Claim>;
 
 impl Post {
     /// AWS shows an instance that enters the pool and one that returns to it in the same state.
-    pub(super) fn candidates(&self, state: &str) -> Vec<(String, Option<Trigger>)> {
+    pub(super) fn candidates(&self, state: &LifecycleState) -> Vec<(String, Option<Trigger>)> {
         let all: &[_] = match state {
-            "Pending:Wait" => &[(LAUNCH_HOOK, Some(Trigger::Launch))],
-            "Terminating:Wait" | "Warmed:Terminating:Wait" => &[(TERMINATE_HOOK, Some(Trigger::Terminate))],
-            "Warmed:Pending:Wait" => &[(LAUNCH_HOOK, Some(Trigger::Warm)), (TERMINATE_HOOK, Some(Trigger::Return))],
-            "ReplacingRootVolume:Wait" => &[(TERMINATE_HOOK, None)],
+            LifecycleState::PendingWait => &[(LAUNCH_HOOK, Some(Trigger::Launch))],
+            LifecycleState::TerminatingWait | LifecycleState::WarmedTerminatingWait => {
+                &[(TERMINATE_HOOK, Some(Trigger::Terminate))]
+            }
+            LifecycleState::WarmedPendingWait => {
+                &[(LAUNCH_HOOK, Some(Trigger::Warm)), (TERMINATE_HOOK, Some(Trigger::Return))]
+            }
+            LifecycleState::ReplacingRootVolumeWait => &[(TERMINATE_HOOK, None)],
             _ => &[],
         };
         all.iter()
@@ -101,17 +100,18 @@ impl Post {
     ) -> Result<Vec<Move>, Stop> {
         let mut shown = BTreeMap::new();
         for instance in &group.instances {
-            let (sk, candidates) = (Action::sk(&instance.id, &instance.state), self.candidates(&instance.state));
+            let (sk, candidates) =
+                (Action::sk(&instance.id, &instance.state.to_string()), self.candidates(&instance.state));
             let is_over = |it: &Action| {
                 it.ended.is_some_and(|end| (group.has_cycles || it.missed.is_some()) && now >= end + SETTLING)
             };
             if !candidates.is_empty() && actions.get(&sk).is_none_or(is_over) {
-                let (instance, state) = (instance.id.clone(), instance.state.clone());
+                let (instance, state) = (instance.id.clone(), instance.state.to_string());
                 actions.insert(sk.clone(), Action { instance, state, candidates, began: now, ..Action::default() });
             }
             shown.insert(sk, instance);
         }
-        let commands = steps::Commands::of(actions.values());
+        let commands = steps::CommandListing::of(actions.values());
 
         let (mut moves, mut needs) = (Vec::new(), Vec::new());
         for (sk, mut action) in actions {
@@ -123,7 +123,7 @@ impl Post {
                 (None, None) => Ok(Next::Rest(Some(now + POLL))),
                 (Some(_), Some(end)) => Ok(Next::Rest(group.has_cycles.then(|| end + SETTLING))),
                 (Some(instance), None) => {
-                    let look = Look { scope: &self.scope, snapshot };
+                    let look = &snapshot.in_scope(self.scope.clone());
                     self.advance(
                         &mut action,
                         &mut |action, step| {
@@ -158,7 +158,10 @@ impl Post {
     ) -> Result<Next, Stop> {
         let (group, hook, instance) = (self.name.clone(), action.hook(), action.instance.clone());
         let Some(beat) = action.beat.filter(|beat| now < *beat + HEARTBEAT) else {
-            return Ok(Next::call(Purpose::Heartbeat, Call::RecordLifecycleActionHeartbeat { group, hook, instance }));
+            return Ok(Next::call(
+                Purpose::Heartbeat,
+                LifecycleCall::RecordLifecycleActionHeartbeat { group, hook, instance },
+            ));
         };
         if let (None, Some(procedure)) = (&action.verdict, self.procedure(action)) {
             let deadline = *action.deadline.insert(action.began + procedure.timeout().get());
@@ -175,10 +178,10 @@ impl Post {
         let verdict = action.verdict.get_or_insert((Verdict::Continue, None)).0;
         Ok(if action.trigger() == Some(Trigger::Return) && !action.has_cleared_signals {
             let keys = Trigger::ALL.map(Trigger::signal_tag).into();
-            Next::call(Purpose::ClearSignals, ports::Call::DeleteTags { id: instance, keys })
+            Next::call(Purpose::ClearSignals, Call::DeleteTags { id: instance, keys })
         } else {
             let result = verdict.result().into();
-            Next::call(Purpose::Complete, Call::CompleteLifecycleAction { group, hook, instance, result })
+            Next::call(Purpose::Complete, LifecycleCall::CompleteLifecycleAction { group, hook, instance, result })
         })
     }
 
@@ -231,7 +234,7 @@ impl Post {
         now: Timestamp,
         luck: f64,
     ) -> Option<Timestamp> {
-        let setback = if error.code == "FunctionError" { Setback::Failure } else { Setback::Error(error) };
+        let setback = if error.is(ErrorClass::FunctionFailed) { Setback::Failure } else { Setback::Error(error) };
         self.set_back(action, setback, error.explain(), now, luck)
     }
 
@@ -256,7 +259,7 @@ impl Post {
             jitter_strategy: Some(Jitter::Full),
         };
         if matches!(setback, Setback::Error(_)) {
-            retriers.extend([patient(&BOOTING), patient(&[Retrier::ALL])]);
+            retriers.extend([patient(&AwsError::BOOTING_CODES), patient(&[Retrier::ALL])]);
         }
         let attempt = action.step.as_mut()?;
         if matches!(setback, Setback::Failure) {

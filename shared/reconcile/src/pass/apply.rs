@@ -1,16 +1,16 @@
 //! Making a plan's calls, so that a crash, a lost reply or a stale read makes nothing twice.
 
+use drover_model::{AwsError, Cause, ErrorClass, EventType, Reason, calls::Call, ports::Result};
 use drover_spec::{Digest, tree};
 use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
 
 use super::Job;
 use crate::{
-    Action, Cause, Engine,
+    Action, Engine,
     ledger::{Attempt, Note},
-    outcome::{Limit, Outcome, Reason, Wait, some_of},
+    outcome::{Limit, Outcome, Wait, some_of},
     plan::Plan,
-    ports::{AwsError, Call, Happening, LONGEST_LAG, Result},
 };
 
 /// For this long, planning an accepted call again is taken for a stale read. Later, someone has undone it.
@@ -53,10 +53,10 @@ impl Engine {
         let may_be_stale = is_rolling && memory.written.is_some_and(|time| self.now() < time + SETTLING);
         let before = (memory.doubt_until, memory.is_unfinished, memory.unrepeatable.clone());
         if plan.action == Action::Create {
-            (memory.doubt_until, memory.is_unfinished) = (Some(self.now() + LONGEST_LAG), true);
+            (memory.doubt_until, memory.is_unfinished) = (Some(self.now() + SignedDuration::from_mins(5)), true);
         }
-        if let Some(index) = to_make.iter().find(|index| calls[**index].adds_again()) {
-            memory.unrepeatable = Some((intent[*index].call.clone(), self.now() + LONGEST_LAG));
+        if let Some(index) = to_make.iter().find(|index| calls[**index].is_unrepeatable()) {
+            memory.unrepeatable = Some((intent[*index].call.clone(), self.now() + SignedDuration::from_mins(5)));
         }
         memory.intent = intent;
         self.ledger.save(&mut job.record).await?;
@@ -75,7 +75,8 @@ impl Engine {
                     let now = self.now();
                     reply.id.iter().for_each(|id| memory.identify(id));
                     (memory.intent[index].accepted, memory.intent[index].revision) = (Some(now), reply.revision);
-                    memory.revision = reply.revision.map(|number| (number, now + LONGEST_LAG)).or(memory.revision);
+                    memory.revision =
+                        reply.revision.map(|number| (number, now + SignedDuration::from_mins(5))).or(memory.revision);
                     memory.doubt_until.take_if(|_| plan.action == Action::Delete && call.is_final());
                     memory.written = Some(began);
                     made.push(call.action());
@@ -135,7 +136,7 @@ impl Engine {
         };
         let what = plan.deed.clone().unwrap_or_else(|| format!("{verb} ({})", actions.join(", ")));
         if !drift.is_empty() {
-            self.announce(job, Happening::Drifted, &what, drift).await;
+            self.announce(job, EventType::Drifted, &what, drift).await;
         }
         self.ledger
             .note(&job.key, Note { changes: plan.changes.clone(), ..Note::new(self.now(), "drover", what) })
@@ -157,11 +158,13 @@ fn propagating(plan: &Plan) -> Outcome {
 }
 
 fn outcome_of(error: AwsError, action: Action, follows_a_write: bool) -> Outcome {
-    match error.code.as_str() {
+    match () {
         // The roles may change only what has the owner tag, and IAM may not see a new tag yet.
-        _ if follows_a_write && error.is_denial() => Outcome::Wait(Wait::new(Reason::Propagating, error.explain())),
+        _ if follows_a_write && error.is(ErrorClass::Denied) => {
+            Outcome::Wait(Wait::new(Reason::Propagating, error.explain()))
+        }
         // While something is being deleted, "busy" is part of the wait.
-        "ScalingActivityInProgress" | "ResourceInUse" | "DependencyViolation" if action == Action::Delete => {
+        _ if error.is(ErrorClass::Busy) && action == Action::Delete => {
             Outcome::Wait(Wait::new(Reason::Deleting, error.to_string()))
         }
         _ => Outcome::Failed(error),

@@ -1,11 +1,12 @@
 //! From a plan's outcome to a phase, conditions and a due time. Pure, so that the sweep can foresee it.
 
+use drover_model::{ConditionType, Declaration, Phase, Reason};
 use jiff::Timestamp;
 
 use crate::{
     Action,
-    ledger::{Aspect, Declaration, Phase, Record, Stored},
-    outcome::{Outcome, Reason, some_of},
+    ledger::{Record, Stored},
+    outcome::{Outcome, some_of},
     plan::Plan,
     retry::Setback,
 };
@@ -45,36 +46,30 @@ pub(crate) fn conclude(record: &mut Record, declaration: &Stored<Declaration>, p
     let status = &mut record.status;
     status.rollout.take_if(|_| status.at_provider.is_null() || plan.action == Action::Delete);
     match drifted.iter().find(|left| left.reported == Some(Reason::ScaleInPending)).or(drifted.first()) {
-        _ if !is_synced || reason == Reason::Stalled => status.set(Aspect::Synced, reason, &message, now),
+        _ if !is_synced || reason == Reason::Stalled => {
+            status.set_condition(ConditionType::Synced, reason, &message, now)
+        }
         Some(first) => {
             let paths =
                 some_of(drifted.iter().filter(|left| left.reason == first.reason).map(|left| &left.change.path));
-            status.set(
-                Aspect::Synced,
+            status.set_condition(
+                ConditionType::Synced,
                 first.reported.unwrap_or(Reason::Drifted),
                 &format!("AWS differs in {paths}; {}", first.reason),
                 now,
             );
         }
-        None => status.set(Aspect::Synced, Reason::ReconcileSuccess, "", now),
+        None => status.set_condition(ConditionType::Synced, Reason::ReconcileSuccess, "", now),
     }
     // While an update is on its way, Ready stays as it was, and keeps the generation that it was true of.
     if is_synced || plan.action == Action::Delete || reason == Reason::RolledBack {
-        status.set(Aspect::Ready, reason, &message, now);
-    } else if status.at_provider.is_null() || status.condition(Aspect::Ready).is_none() {
-        status.set(Aspect::Ready, Reason::Unavailable, "", now);
+        status.set_condition(ConditionType::Ready, reason, &message, now);
+    } else if status.at_provider.is_null() || status.condition(ConditionType::Ready).is_none() {
+        status.set_condition(ConditionType::Ready, Reason::Unavailable, "", now);
     }
 
-    record.phase = match reason {
-        Reason::Available if drifted.is_empty() => Phase::Ready,
-        Reason::Available => Phase::Drifted,
-        Reason::Absent => Phase::Absent,
-        Reason::Stalled => Phase::Stalled,
-        Reason::ReconcilePaused => Phase::Paused,
-        Reason::RemovalHeld => Phase::Held,
-        _ if reason.holds_a_roll() => Phase::Held,
-        Reason::ReferenceNotFound | Reason::ReferenceNotReady | Reason::InUse => Phase::Waiting,
-        _ if is_working => Phase::Working,
-        _ => Phase::Blocked,
+    record.phase = match reason.phase(is_working) {
+        Phase::Ready if !drifted.is_empty() => Phase::Drifted,
+        phase => phase,
     };
 }

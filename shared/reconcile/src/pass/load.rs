@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use drover_model::{Actor, Declaration, Phase, ports::Result, reads::Address};
 use drover_spec::{Fields, Key, Manifest, kinds::LifecycleHook, reference::Choice};
 use futures::future::try_join_all;
 
@@ -9,11 +10,10 @@ use super::Job;
 use crate::{
     Engine,
     engine::AT_ONCE,
-    kinds::companion::Address,
-    ledger::{Declaration, Phase, Record, Stored, Topic},
+    ledger::{Record, Stored, Topic},
+    outcome::hands_off,
     placement::place,
     plan::Aim,
-    ports::{Actor, Result},
     resolve::{Target, Targets},
 };
 
@@ -55,7 +55,7 @@ impl Engine {
             Aim::Present
         } else {
             topics.extend(record.topics.iter().cloned());
-            match declaration.orders.hands_off(self.now()) {
+            match hands_off(&declaration.orders, self.now()) {
                 Some(paused) => Aim::Untouched(paused),
                 None => self.admit_removal(key, &mut declaration, &record).await?,
             }
@@ -93,7 +93,8 @@ impl Engine {
 
         let mut beside = Topic::companions_of(manifest, &settings.aws_name(manifest));
         if let Some(known) = record.memory.identity.as_ref().filter(|_| is_hook(manifest) && !declaration.is_wanted()) {
-            beside.extend(known.id.as_deref().and_then(Address::of_id).map(|it| Topic::group(&known.scope, &it.group)));
+            beside
+                .extend(known.id.as_deref().and_then(Address::from_id).map(|it| Topic::group(&known.scope, &it.group)));
         }
         wanted.extend(try_join_all(beside.iter().map(|it| self.ledger.members(it))).await?.into_iter().flatten());
 

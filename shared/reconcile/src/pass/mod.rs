@@ -8,19 +8,23 @@ mod record;
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use drover_model::{
+    Actor, Declaration, Hint, Phase,
+    ports::{Error, Result},
+};
 use drover_spec::Key;
 use futures::future::join_all;
 use jiff::Timestamp;
 
-pub(crate) use self::{conclude::conclude, load::is_user};
 use crate::{
     Engine,
-    ledger::{Declaration, Phase, Record, Stored, Topic},
+    ledger::{Record, Stored, Topic},
     plan::{Aim, Plan, Subject, plan},
-    ports::{Actor, Error, Hint},
+    reader::Reader,
     resolve::Targets,
-    snapshot::Snapshot,
 };
+
+pub(crate) use self::{conclude::conclude, load::is_user};
 
 /// How often a pass looks again after its own writes, before it leaves the rest to a wake-up.
 const ROUNDS: usize = 5;
@@ -60,8 +64,7 @@ impl Engine {
         let mut jobs = unfinished(join_all(by_key.into_iter().map(begin)).await, &mut failures);
 
         for round in 1..=ROUNDS {
-            let plans =
-                Snapshot::default().answer(&*self.ports.cloud, &jobs, |job, seen| plan(self.subject(job), seen)).await;
+            let plans = Reader::new(&*self.ports.cloud).answer(&jobs, |job, seen| plan(self.subject(job), seen)).await;
             let step = async |(job, plan): (Job, Plan)| {
                 let key = job.key.clone();
                 (self.step(job, plan, round < ROUNDS, deadline).await, key)

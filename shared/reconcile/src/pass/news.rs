@@ -1,13 +1,12 @@
 //! What a pass tells people: events, and notes in the history.
 
+use drover_model::{Cause, Change, ConditionType, Event, EventType, Phase, Reason, RollStage, reads::By};
+
 use super::Job;
 use crate::{
-    Cause, Change, Engine, kinds,
-    ledger::{Aspect, Note, Phase, Record},
-    outcome::Reason,
+    Engine, kinds,
+    ledger::{Note, Record},
     plan::Plan,
-    ports::{By, Event, Happening},
-    rollout::Stage,
 };
 
 impl Engine {
@@ -33,22 +32,22 @@ impl Engine {
 
         self.report_roll(job, message).await;
         let synced =
-            |record: &Record| record.status.condition(Aspect::Synced).map(|it| (it.reason, it.message.clone()));
+            |record: &Record| record.status.condition(ConditionType::Synced).map(|it| (it.reason, it.message.clone()));
         let is_new_drift = synced(before) != synced(after);
         let is_new =
             before.phase != after.phase || before.status.observed_generation != after.status.observed_generation;
         let (happening, what) = match (after.phase, reason) {
-            (_, Reason::Drifted) if is_new_drift => (Some(Happening::Drifted), "drifted"),
-            (_, Reason::ScaleInPending) if is_new_drift => (Some(Happening::ScaleInPending), "drifted"),
-            (_, Reason::Contested) if is_new_drift => (Some(Happening::Contested), "contested"),
+            (_, Reason::Drifted) if is_new_drift => (Some(EventType::Drifted), "drifted"),
+            (_, Reason::ScaleInPending) if is_new_drift => (Some(EventType::ScaleInPending), "drifted"),
+            (_, Reason::Contested) if is_new_drift => (Some(EventType::Contested), "contested"),
             _ if !is_new => return,
-            (Phase::Ready, _) => (Some(Happening::Ready), "ready"),
-            (Phase::Stalled, _) => (Some(Happening::Stalled), "stalled"),
+            (Phase::Ready, _) => (Some(EventType::Ready), "ready"),
+            (Phase::Stalled, _) => (Some(EventType::Stalled), "stalled"),
             // A roll has told of these itself.
             (Phase::Blocked, Reason::RolledBack | Reason::Drifted) => (None, "blocked"),
             (Phase::Held, Reason::Checkpoint | Reason::RollPaused) => (None, "held"),
-            (Phase::Blocked, _) => (Some(Happening::Blocked), "blocked"),
-            (Phase::Held, _) => (Some(Happening::Held), "held"),
+            (Phase::Blocked, _) => (Some(EventType::Blocked), "blocked"),
+            (Phase::Held, _) => (Some(EventType::Held), "held"),
             (Phase::Absent, _) => (None, "absent"),
             _ => return,
         };
@@ -65,19 +64,19 @@ impl Engine {
         let Some(stage) = job.record.status.rollout.map(|it| it.stage) else { return };
         let happening = match job.record.told_stage {
             Some(told) if told == stage => return,
-            Some(Stage::Checkpoint | Stage::Paused) => Happening::Roll(stage),
-            _ if stage == Stage::Rolling => Happening::RollStarted,
-            _ => Happening::Roll(stage),
+            Some(RollStage::Checkpoint | RollStage::Paused) => EventType::Roll(stage),
+            _ if stage == RollStage::Rolling => EventType::RollStarted,
+            _ => EventType::Roll(stage),
         };
         self.announce(job, happening, message, Vec::new()).await;
         let what = happening.to_string().to_lowercase();
-        let what = if stage == Stage::RollingBack { format!("{what}: {message}") } else { what };
+        let what = if stage == RollStage::RollingBack { format!("{what}: {message}") } else { what };
         self.ledger.note(&job.key, Note::new(self.now(), "drover", what)).await;
     }
 
-    pub(super) async fn announce(&self, job: &Job, happening: Happening, message: &str, changes: Vec<Change>) {
+    pub(super) async fn announce(&self, job: &Job, happening: EventType, message: &str, changes: Vec<Change>) {
         let event = Event {
-            happening,
+            r#type: happening,
             deployment: self.settings.deployment.clone(),
             key: job.key.clone(),
             generation: job.declaration.generation,

@@ -2,17 +2,20 @@
 
 use std::collections::BTreeSet;
 
+use drover_model::{
+    Hint, Phase, Reason,
+    ports::{Error, Result},
+    reads::{Address, By},
+};
 use drover_spec::Key;
 
 use super::{Job, conclude};
 use crate::{
-    Engine,
-    kinds::{self, companion::Address},
-    ledger::{Lease, Note, Phase, Record, Stored, Topic},
+    Engine, kinds,
+    ledger::{Lease, Note, Record, Stored, Topic},
     lifecycle::action::Attendance,
-    outcome::{Outcome, Reason},
+    outcome::Outcome,
     plan::{Aim, Plan},
-    ports::{By, Error, Hint, Result},
     resolve::Target,
 };
 
@@ -34,7 +37,7 @@ impl Engine {
 
         // The wake-up goes first. If the record then isn't saved, it is ignored; the other way round, it would be lost.
         if let Some(due) = job.record.due.filter(|due| Some(*due) != job.before.due) {
-            self.ports.queue.resources(vec![Hint::wake(job.key.clone(), due, now)]).await?;
+            self.ports.queue.resources(vec![Hint::wake_up(job.key.clone(), due, now)]).await?;
         }
         self.report(&job, plan).await;
         job.record.told_stage = job.record.status.rollout.map(|it| it.stage);
@@ -63,7 +66,7 @@ impl Engine {
         if let Some(identity) = &job.record.memory.identity
             && let Some(id) = &identity.id
         {
-            let address = Address::of_id(id).filter(|_| kinds::of(job.key.kind).found_by == By::Parent);
+            let address = Address::from_id(id).filter(|_| kinds::of(job.key.kind).found_by == By::Parent);
             job.topics.insert(Topic::resource(&identity.scope, address.as_ref().map_or(id, |it| &it.group)));
         }
         self.subscribe(&job.key, &job.topics, &mut job.record).await?;

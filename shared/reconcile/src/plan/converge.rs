@@ -1,16 +1,21 @@
 //! Planning for a resource that should exist.
 
+use drover_model::{
+    Cause, Change, Reason,
+    calls::Call,
+    ports::Result,
+    reads::{By, Row},
+};
 use drover_spec::{Digest, DriftMode, ManagementPolicy, Rule, TagValue, Tags, tree};
+use jiff::SignedDuration;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{Action, Planner, Subject, observe::Seen};
 use crate::{
-    Cause, Change,
     diff::{self, Comparison, Diff, Overlay},
-    kinds::{Deed, Managed},
-    outcome::{Outcome, Reason, Stop, some_of},
-    ports::{By, Call, LONGEST_LAG, Row},
+    kinds::{Deed, Managed, RowOf},
+    outcome::{Outcome, Stop, some_of},
     resolve::{Resolver, Section, unknown},
 };
 
@@ -28,7 +33,7 @@ impl<K: Managed> Planner<'_, K> {
             let name = if K::FOUND_BY == By::Name { &row.name } else { &row.id };
             return Err(Stop::immutable(format!(
                 "it exists as {name} in {}, and AWS can't rename or move it",
-                former.scope
+                former.reads.scope
             )));
         }
         let Some(row) = self.find_named()? else {
@@ -44,7 +49,7 @@ impl<K: Managed> Planner<'_, K> {
 
     /// `current` holds the values that selectors keep.
     pub(super) fn resolve(&mut self, current: &Value) -> Result<Wanted, Stop> {
-        let (Subject { manifest, source, targets, .. }, scope) = (self.subject, &self.view.scope);
+        let (Subject { manifest, source, targets, .. }, scope) = (self.subject, &self.view.reads.scope);
         let mut resolved = Resolver { manifest, source, scope, targets }.resolve(current);
         let provider = self.placement.provider.as_ref().and_then(|key| targets.get_key_value(key));
         resolved.uses.extend(provider.map(|(key, it)| (key.clone(), it.exports.as_ref().map(Digest::of_json))));
@@ -111,10 +116,14 @@ impl<K: Managed> Planner<'_, K> {
         } else {
             return Ok(());
         };
-        Err(Stop::blocked(reason, format!("{} is not in {}; {why}", self.view.name, self.view.scope)))
+        Err(Stop::blocked(reason, format!("{} is not in {}; {why}", self.view.name, self.view.reads.scope)))
     }
 
-    fn update(&mut self, row: &Row, Seen { wanted, spec, live, implied, overlays }: Seen<K>) -> Result<Outcome, Stop> {
+    fn update(
+        &mut self,
+        row: &RowOf<K>,
+        Seen { wanted, spec, live, implied, overlays }: Seen<K>,
+    ) -> Result<Outcome, Stop> {
         let Wanted { declared, initial } = wanted;
         stop_at([&declared.obstacle])?;
         let mut soft_obstacle = declared.soft_obstacle;
@@ -168,7 +177,7 @@ impl<K: Managed> Planner<'_, K> {
         Ok(Outcome::Write(calls))
     }
 
-    fn advance(&mut self, spec: &K, row: &Row) -> Result<Outcome, Stop> {
+    fn advance(&mut self, spec: &K, row: &RowOf<K>) -> Result<Outcome, Stop> {
         let deed = self.next_deed(spec, row)?;
         self.plan.memory.intent.retain(|_| self.plan.deed.is_some());
         if let Some(calls) = deed.map_err(Stop::With)? {
@@ -181,7 +190,7 @@ impl<K: Managed> Planner<'_, K> {
     }
 
     /// Its calls, if there is one; or else what it waits for.
-    fn next_deed(&mut self, spec: &K, row: &Row) -> Result<Result<Option<Vec<Call>>, Outcome>, Stop> {
+    fn next_deed(&mut self, spec: &K, row: &RowOf<K>) -> Result<Result<Option<Vec<Call>>, Outcome>, Stop> {
         let mut memory = self.kind_memory()?;
         let deed = Stop::split(K::advance(&self.view, spec, row, &mut memory, &mut self.plan.rollout));
         self.plan.memory.kind = tree::of(&memory);
@@ -205,7 +214,7 @@ impl<K: Managed> Planner<'_, K> {
                 .for_each(|path| path.set(&mut enforced, Value::Null));
             // A read may not show yet what was set for a spec that came and went. So a dropped field stays on the list
             // for a while, unless it was both seen to be set and then written.
-            let is_recent = memory.written.is_some_and(|time| now < time + LONGEST_LAG);
+            let is_recent = memory.written.is_some_and(|time| now < time + SignedDuration::from_mins(5));
             let unsure = &memory.touched ^ &diff::fields(&memory.applied);
             memory.touched = unsure.into_iter().filter(|path| is_recent && path.get(&enforced).is_null()).collect();
             memory.applied = enforced;
@@ -236,7 +245,7 @@ impl<K: Managed> Planner<'_, K> {
     }
 
     /// The tag calls. They come first, because the functions' roles may change only what has the owner tag.
-    fn retag(&mut self, row: &Row, diff: &Diff) -> Result<Vec<Call>, Stop> {
+    fn retag(&mut self, row: &RowOf<K>, diff: &Diff) -> Result<Vec<Call>, Stop> {
         let claimed = if self.may_update() { self.missing_owner_tags(row) } else { Tags::new() };
         self.plan.changes.extend(claimed.iter().map(|(key, value)| tag_change(row, key, Some(value))));
 
@@ -255,7 +264,7 @@ impl<K: Managed> Planner<'_, K> {
     }
 }
 
-pub(super) fn tag_change(row: &Row, key: &str, after: Option<&TagValue>) -> Change {
+pub(super) fn tag_change<F>(row: &Row<F>, key: &str, after: Option<&TagValue>) -> Change {
     let text = |tag: Option<&TagValue>| tag.map(TagValue::text).into();
     Change { path: format!("tags.{key}"), before: text(row.tags.get(key)), after: text(after), cause: Cause::Spec }
 }

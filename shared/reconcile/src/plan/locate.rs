@@ -1,17 +1,20 @@
 //! Finding the AWS resource that a manifest means.
 
-use std::sync::Arc;
-
+use drover_model::{
+    Reason,
+    facts::{Existence, Facts},
+    ports::Result,
+    reads::{Address, By, Lookup},
+};
 use drover_spec::tree;
 use jiff::SignedDuration;
 use serde_json::Value;
 
 use super::{Planner, View, converge::Wanted};
 use crate::{
-    kinds::{Managed, companion::Address},
+    kinds::{Managed, RowOf},
     ledger::{Identity, Memory},
-    outcome::{Outcome, Reason, Stop},
-    ports::{By, Row},
+    outcome::{Outcome, Stop},
 };
 
 /// A read may miss a new resource even after another has shown it, but not for long.
@@ -46,44 +49,49 @@ impl<'a, K: Managed> Planner<'a, K> {
     }
 
     /// The resource that the manifest names now.
-    pub(super) fn find_named(&self) -> Result<Option<Arc<Row>>, Stop> {
+    pub(super) fn find_named(&self) -> Result<Option<RowOf<K>>, Stop> {
         let view = &self.view;
         match (view.manifest.external_name(), K::FOUND_BY) {
             (_, By::Parent) => self.address.as_ref().map_or(Ok(None), |address| K::find(view, address)),
-            (Some(id), _) if K::is_id(id) => first::<K>(view, By::Id, id),
+            (Some(id), _) if K::is_id(id) => first::<K>(view, Lookup::Id(id)),
             (_, By::Owner) => {
-                let known =
-                    self.plan.memory.identity.as_ref().filter(|identity| identity.scope.is_same_place(&view.scope));
-                match known.and_then(|identity| identity.id.as_deref()).map(|id| first::<K>(view, By::Id, id)) {
-                    Some(Ok(None)) | None => first::<K>(view, By::Owner, &self.owner()),
+                let known = self
+                    .plan
+                    .memory
+                    .identity
+                    .as_ref()
+                    .filter(|identity| identity.scope.is_same_place(&view.reads.scope));
+                match known.and_then(|identity| identity.id.as_deref()).map(|id| first::<K>(view, Lookup::Id(id))) {
+                    Some(Ok(None)) | None => first::<K>(view, Lookup::Owner(&self.owner())),
                     Some(found) => found,
                 }
             }
-            _ => first::<K>(view, By::Name, &view.name),
+            _ => first::<K>(view, Lookup::Name(&view.name)),
         }
     }
 
     /// The resource that drover made or adopted, if the manifest has since come to name another, and it still stands.
-    pub(super) fn find_former(&self) -> Result<Option<(View<'a>, Arc<Row>)>, Stop> {
+    pub(super) fn find_former(&self) -> Result<Option<(View<'a>, RowOf<K>)>, Stop> {
         let Some(Identity { scope, name, id }) = &self.plan.memory.identity else { return Ok(None) };
         let is_renamed = match (self.view.manifest.external_name(), K::FOUND_BY) {
             (_, By::Parent) => *id != self.address_id(),
             (Some(external), _) => external != name && Some(external) != id.as_deref(),
             (None, by) => by == By::Name && *name != self.view.name,
         };
-        let is_in_place = scope.is_same_place(&self.view.scope) && self.placement.wait.is_none();
+        let is_in_place = scope.is_same_place(&self.view.reads.scope) && self.placement.wait.is_none();
         if !is_renamed && is_in_place {
             return Ok(None);
         }
-        let scope = if is_in_place { &self.view.scope } else { scope }.clone();
-        let view = View { scope, name: name.clone(), ..self.view.clone() };
+        let scope = if is_in_place { &self.view.reads.scope } else { scope }.clone();
+        let mut view = View { name: name.clone(), ..self.view.clone() };
+        view.reads.scope = scope;
         let row = match (K::FOUND_BY, id) {
             (By::Parent, id) => {
-                id.as_deref().and_then(Address::of_id).map_or(Ok(None), |address| K::find(&view, &address))?
+                id.as_deref().and_then(Address::from_id).map_or(Ok(None), |address| K::find(&view, &address))?
             }
-            (By::Owner, Some(id)) => first::<K>(&view, By::Id, id)?,
-            (By::Owner, None) => first::<K>(&view, By::Owner, &self.owner())?,
-            _ => first::<K>(&view, By::Name, name)?,
+            (By::Owner, Some(id)) => first::<K>(&view, Lookup::Id(id))?,
+            (By::Owner, None) => first::<K>(&view, Lookup::Owner(&self.owner()))?,
+            _ => first::<K>(&view, Lookup::Name(name))?,
         };
         match row {
             Some(row) => Ok(self.claim(&row)?.is_ours().then_some((view, row))),
@@ -101,10 +109,10 @@ impl<'a, K: Managed> Planner<'a, K> {
         }
     }
 
-    pub(super) fn remember_identity(&mut self, row: Option<&Row>) {
+    pub(super) fn remember_identity(&mut self, row: Option<&RowOf<K>>) {
         // For a companion in a foreign group the id is the proof of ownership, so merely observing must not leave it.
         if K::FOUND_BY == By::Parent && !self.view.manifest.spec.may_write() {
-            let (scope, name) = (self.view.scope.clone(), self.view.name.clone());
+            let (scope, name) = (self.view.reads.scope.clone(), self.view.name.clone());
             self.plan.memory.identity.get_or_insert(Identity { scope, name, id: None });
             return;
         }
@@ -113,9 +121,9 @@ impl<'a, K: Managed> Planner<'a, K> {
         let id = memory
             .identity
             .take()
-            .filter(|known| known.scope.is_same_place(&self.view.scope))
+            .filter(|known| known.scope.is_same_place(&self.view.reads.scope))
             .and_then(|known| known.id);
-        memory.identity = Some(Identity { scope: self.view.scope.clone(), name, id });
+        memory.identity = Some(Identity { scope: self.view.reads.scope.clone(), name, id });
         planned.iter().for_each(|id| memory.identify(id));
         if let Some(row) = row {
             memory.identify(&row.id);
@@ -124,6 +132,11 @@ impl<'a, K: Managed> Planner<'a, K> {
     }
 }
 
-fn first<K: Managed>(view: &View, by: By, value: &str) -> Result<Option<Arc<Row>>, Stop> {
-    Ok(view.rows(K::PART, by, value)?.iter().find(|row| K::exists(row)).cloned())
+fn first<K: Managed>(view: &View, lookup: Lookup) -> Result<Option<RowOf<K>>, Stop> {
+    Ok(view
+        .reads
+        .rows::<K::Listing>(lookup)?
+        .into_iter()
+        .find(|row| row.facts.existence() != Existence::Deleted)
+        .cloned())
 }

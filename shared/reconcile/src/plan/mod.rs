@@ -12,24 +12,25 @@ mod view;
 
 use std::marker::PhantomData;
 
+use drover_model::{
+    Change, Declaration, IgnoredChange, Orders, Reason, Replacement, RollProgress, Settings, Source, ports::Result,
+    reads::Address,
+};
 use drover_spec::{Key, Manifest};
 use jiff::Timestamp;
 use serde::Serialize;
 use serde_json::Value;
 
-pub use self::ownership::{HOME_TAG, OWNER_TAG};
-pub(crate) use self::{remove::in_use_by, restraint::Restraint, view::View};
 use crate::{
-    Change, Left, Settings,
-    kinds::{self, Managed, companion::Address},
-    ledger::{Declaration, Memory, Orders, Record},
-    outcome::{Outcome, Reason, Stop},
+    kinds::{self, Managed},
+    ledger::{Memory, Record},
+    outcome::{Outcome, Stop, hands_off},
     placement::{Placement, place},
-    ports::Source,
     resolve::{Targets, Uses},
-    rollout::{Progress, Replacement},
-    snapshot::{Needs, Snapshot},
+    snapshot::{Need, Snapshot},
 };
+
+pub(crate) use self::{remove::in_use_by, restraint::Restraint, view::View};
 
 /// What is wanted of a resource.
 #[derive(Clone, Debug)]
@@ -120,7 +121,7 @@ pub enum Action {
 pub(crate) struct Plan {
     pub action: Action,
     pub changes: Vec<Change>,
-    pub left: Vec<Left>,
+    pub left: Vec<IgnoredChange>,
     pub outcome: Outcome,
     pub memory: Memory,
     /// Null if the resource is absent or another's.
@@ -135,7 +136,7 @@ pub(crate) struct Plan {
     /// What the calls are for, if they aren't for a change of settings.
     pub deed: Option<String>,
     /// How far a roll has come, if planning came as far as one.
-    pub rollout: Option<Progress>,
+    pub rollout: Option<RollProgress>,
     pub replaces: Option<Replacement>,
 }
 
@@ -158,20 +159,20 @@ impl Plan {
         }
     }
 
-    pub fn ending(self, outcome: Result<Outcome, Stop>) -> Result<Self, Needs> {
+    pub fn ending(self, outcome: Result<Outcome, Stop>) -> Result<Self, Vec<Need>> {
         Stop::split(outcome).map(|(Ok(outcome) | Err(outcome))| Self { outcome, ..self })
     }
 }
 
-pub(crate) fn plan(subject: Subject<'_>, snapshot: &Snapshot) -> Result<Plan, Needs> {
-    match subject.orders.hands_off(subject.now) {
+pub(crate) fn plan(subject: Subject<'_>, snapshot: &Snapshot) -> Result<Plan, Vec<Need>> {
+    match hands_off(&subject.orders, subject.now) {
         Some(paused) => Plan::nothing(subject).ending(Ok(paused)),
         None => (kinds::of(subject.manifest.kind).plan)(subject, snapshot),
     }
 }
 
 /// [`plan`], before the kind's type is erased.
-pub(crate) fn plan_as<K: Managed>(subject: Subject<'_>, snapshot: &Snapshot) -> Result<Plan, Needs> {
+pub(crate) fn plan_as<K: Managed>(subject: Subject<'_>, snapshot: &Snapshot) -> Result<Plan, Vec<Need>> {
     let placement = place(subject.settings, subject.manifest, subject.targets);
     let (view, plan) = (View::new(subject, placement.scope.clone(), snapshot), Plan::nothing(subject));
     let mut planner = Planner::<K> { subject, placement, view, address: None, plan, kind: PhantomData };

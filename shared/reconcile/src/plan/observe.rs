@@ -1,5 +1,11 @@
 //! From a row to fields that can be compared, and to `atProvider`.
 
+use drover_model::{
+    Reason,
+    ports::Result,
+    reads::By,
+    tags::{HOME_TAG, OWNER_TAG},
+};
 use drover_spec::{
     Rule,
     tree::{self, Path},
@@ -7,12 +13,11 @@ use drover_spec::{
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{HOME_TAG, OWNER_TAG, Planner, converge::Wanted, locate::DOUBT_ONCE_SEEN};
+use super::{Planner, converge::Wanted, locate::DOUBT_ONCE_SEEN};
 use crate::{
     diff::{self, Overlay},
-    kinds::{Managed, Observation},
-    outcome::{Reason, Stop},
-    ports::Row,
+    kinds::{Managed, Observation, RowOf},
+    outcome::Stop,
 };
 
 pub(super) struct Seen<K> {
@@ -25,7 +30,7 @@ pub(super) struct Seen<K> {
 }
 
 impl<K: Managed> Planner<'_, K> {
-    pub(super) fn observe(&mut self, row: &Row) -> Result<Seen<K>, Stop> {
+    pub(super) fn observe(&mut self, row: &RowOf<K>) -> Result<Seen<K>, Stop> {
         let mut memory = self.kind_memory()?;
         let applied = self.plan.memory.applied.clone();
         let mut wanted = self.resolve(&applied)?;
@@ -76,7 +81,7 @@ impl<K: Managed> Planner<'_, K> {
     }
 
     /// The kind's observation, and the live fields in the form in which they are compared.
-    fn look(&self, row: &Row, wanted: &Wanted, memory: &K::Memory) -> Result<(Observation, Value), Stop> {
+    fn look(&self, row: &RowOf<K>, wanted: &Wanted, memory: &K::Memory) -> Result<(Observation, Value), Stop> {
         let declared = tree::merge(&wanted.initial.fields, &wanted.declared.fields);
         let observation = K::observe(&self.view, &K::deserialize(&declared)?, row, memory)?;
         let mut tags = row.tags.clone();
@@ -132,12 +137,12 @@ impl<K: Managed> Planner<'_, K> {
     }
 }
 
-fn at_provider<K: Managed>(row: &Row, live: &Value, facts: &Value, declared: &Value) -> Value {
+fn at_provider<K: Managed>(row: &RowOf<K>, live: &Value, facts: &Value, declared: &Value) -> Value {
     let mut shown = K::RULES.redact(live);
     let texts = |keep: &dyn Fn(&str) -> bool| -> Value {
         row.tags.iter().filter(|(key, _)| keep(key)).map(|(key, value)| (key.as_str(), value.text())).collect()
     };
-    if K::FOUND_BY != crate::ports::By::Parent {
+    if K::FOUND_BY != By::Parent {
         Path::from("tags").set(&mut shown, texts(&|key| !declared["tags"][key].is_null()));
         Path::from("tagsAll").set(&mut shown, texts(&|_| true));
     }

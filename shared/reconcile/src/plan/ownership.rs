@@ -1,20 +1,18 @@
 //! Whose a resource is, by its tags.
 
+use drover_model::{
+    Reason,
+    ports::Result,
+    reads::By,
+    tags::{HOME_TAG, OWNER_TAG},
+};
 use drover_spec::{TagValue, Tags};
 
 use super::Planner;
 use crate::{
-    Home,
-    engine::RUN,
-    kinds::Managed,
-    outcome::{Reason, Stop},
-    ports::{By, Row},
+    kinds::{Managed, RowOf},
+    outcome::Stop,
 };
-
-/// Holds `<deployment>/<key>`.
-pub const OWNER_TAG: &str = "drover:owner";
-/// Holds the stack's `<account>/<region>`, or `run`.
-pub const HOME_TAG: &str = "drover:home";
 
 pub(super) enum Claim {
     Ours,
@@ -43,7 +41,7 @@ impl<K: Managed> Planner<'_, K> {
     }
 
     /// A companion is ours if its group is, or if it is on record.
-    pub(super) fn claim(&self, row: &Row) -> Result<Claim, Stop> {
+    pub(super) fn claim(&self, row: &RowOf<K>) -> Result<Claim, Stop> {
         if K::FOUND_BY != By::Parent {
             return Ok(self.claim_by_tags(row));
         }
@@ -61,7 +59,7 @@ impl<K: Managed> Planner<'_, K> {
         })
     }
 
-    fn claim_by_tags(&self, row: &Row) -> Claim {
+    fn claim_by_tags(&self, row: &RowOf<K>) -> Claim {
         let tag = |key| row.tags.get(key).map(TagValue::text);
         let name = if K::FOUND_BY == By::Name { &row.name } else { &row.id };
         match (tag(OWNER_TAG), tag(HOME_TAG)) {
@@ -87,18 +85,14 @@ impl<K: Managed> Planner<'_, K> {
     }
 
     /// The tags that make a resource this deployment's. Instances don't get them.
-    pub(super) fn owner_tags(&self, row: Option<&Row>) -> Tags {
-        let home = match &self.subject.settings.home {
-            Home::Stack(scope) => scope.to_string(),
-            Home::Run => RUN.into(),
-            Home::Either => row.and_then(|row| row.tags.get(HOME_TAG)).map_or(RUN, TagValue::text).into(),
-        };
+    pub(super) fn owner_tags(&self, row: Option<&RowOf<K>>) -> Tags {
+        let home = self.subject.settings.home_tag(row.and_then(|row| row.tag(HOME_TAG)));
         let tag = |(key, value): (&str, String)| (key.into(), TagValue::new(value, false));
         [(OWNER_TAG, self.owner()), (HOME_TAG, home)].map(tag).into()
     }
 
     /// Those of [`Self::owner_tags`] that the row lacks.
-    pub(super) fn missing_owner_tags(&self, row: &Row) -> Tags {
+    pub(super) fn missing_owner_tags(&self, row: &RowOf<K>) -> Tags {
         let mut tags = self.owner_tags(Some(row));
         tags.retain(|key, value| {
             K::FOUND_BY != By::Parent && row.tags.get(key).map(TagValue::text) != Some(value.text())

@@ -1,13 +1,17 @@
 //! `writeConnectionSecretToRef`: a resource's ids, as JSON in an SSM parameter of its account and region.
 
+use drover_model::{
+    Cause, Change, Reason,
+    calls::Call,
+    ports::Result,
+    reads::{Lookup, Parameters},
+};
 use serde_json::{Value, json};
 
 use super::{Action, Planner};
 use crate::{
-    Cause, Change,
     kinds::Managed,
-    outcome::{Outcome, Reason, Stop},
-    ports::{By, Call, Part},
+    outcome::{Outcome, Stop},
 };
 
 impl<K: Managed> Planner<'_, K> {
@@ -50,8 +54,8 @@ impl<K: Managed> Planner<'_, K> {
 
     /// Null if the parameter isn't JSON.
     fn published(&self, name: &str) -> Result<Option<Value>, Stop> {
-        let row = self.view.row(Part::Parameters, By::Id, name)?;
-        Ok(row.map(|row| row.fields.as_str().and_then(|text| serde_json::from_str(text).ok()).unwrap_or_default()))
+        let row = self.view.reads.row::<Parameters>(Lookup::Id(name))?;
+        Ok(row.map(|row| serde_json::from_str(&row.facts.value).unwrap_or_default()))
     }
 
     fn write(&mut self, before: Value, after: Value, call: Call) -> Result<(), Stop> {

@@ -1,17 +1,20 @@
 //! Planning for a resource that should no longer exist, or no longer be drover's.
 
-use std::sync::Arc;
-
+use drover_model::{
+    ErrorClass, Reason,
+    ports::Result,
+    reads::By,
+    tags::{HOME_TAG, OWNER_TAG},
+};
 use drover_spec::{Key, tree};
 use serde_json::Value;
 
-use super::{Action, HOME_TAG, OWNER_TAG, Planner, converge::tag_change, ownership::Claim};
+use super::{Action, Planner, converge::tag_change, ownership::Claim};
 use crate::{
     diff,
-    kinds::Managed,
+    kinds::{Managed, RowOf},
     ledger::Memory,
-    outcome::{Outcome, Reason, Stop, some_of},
-    ports::{By, Row},
+    outcome::{Outcome, Stop, some_of},
 };
 
 impl<K: Managed> Planner<'_, K> {
@@ -19,7 +22,7 @@ impl<K: Managed> Planner<'_, K> {
         let Some(row) = self.find_departing(is_asked)? else { return self.gone() };
         // Once it has gone as asked, whatever takes its name is someone else's.
         let is_asked = is_asked && self.plan.memory.absent_for != Some(self.view.manifest.digest());
-        let (claim, row) = (self.claim(&row)?, &*row);
+        let (claim, row) = (self.claim(&row)?, &row);
         if !claim.is_ours() && !is_asked {
             return self.gone();
         }
@@ -58,7 +61,7 @@ impl<K: Managed> Planner<'_, K> {
         Ok(Outcome::Write([calls, K::untag(row, vec![OWNER_TAG.into(), HOME_TAG.into()])].concat()))
     }
 
-    fn find_departing(&mut self, is_asked: bool) -> Result<Option<Arc<Row>>, Stop> {
+    fn find_departing(&mut self, is_asked: bool) -> Result<Option<RowOf<K>>, Stop> {
         self.find_address()?;
         self.plan.uses = None;
         match self.find_former() {
@@ -78,7 +81,7 @@ impl<K: Managed> Planner<'_, K> {
             Ok(None) => self.doubt_absence().map(|()| None),
             // A manifest for a region that could never be reached made nothing there, and must be removable.
             Err(Stop::With(Outcome::Failed(error)))
-                if !is_asked && self.plan.memory.identity.is_none() && error.is_unreachable() =>
+                if !is_asked && self.plan.memory.identity.is_none() && error.is(ErrorClass::Unreachable) =>
             {
                 Ok(None)
             }
@@ -88,7 +91,7 @@ impl<K: Managed> Planner<'_, K> {
 
     fn gone(&mut self) -> Result<Outcome, Stop> {
         if let Some(identity) = self.plan.memory.identity.as_ref().filter(|_| !self.view.manifest.spec.is_paused()) {
-            self.view.scope = identity.scope.clone();
+            self.view.reads.scope = identity.scope.clone();
             self.publish(false)?;
         }
         (self.plan.memory, self.plan.at_provider) =

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use drover_model::{Actor, Cause, Change, PausableTime, Reason, ports::Result};
 use drover_spec::{Digest, tree};
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
@@ -9,11 +10,9 @@ use serde_json::Value;
 
 use super::Planner;
 use crate::{
-    Cause, Change,
     diff::{Diff, Overlay},
-    kinds::Managed,
-    outcome::{Reason, Stop},
-    ports::{Actor, Row},
+    kinds::{Managed, RowOf},
+    outcome::Stop,
 };
 
 const HOUR: SignedDuration = SignedDuration::from_hours(1);
@@ -28,7 +27,7 @@ pub(crate) struct Restraint {
     actor: Option<(String, Timestamp)>,
     /// The values whose repair would terminate instances, and when they were first seen: in fact, and by the resource's
     /// clock.
-    scale_in: Option<(Digest, Timestamp, Timestamp)>,
+    scale_in: Option<(Digest, Timestamp, PausableTime)>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -58,7 +57,7 @@ impl Restraint {
 
 impl<K: Managed> Planner<'_, K> {
     /// The overlays that `diff` calls for. `drover sync KEY` lifts those that were there before it.
-    pub(super) fn restrain(&mut self, row: &Row, diff: &Diff) -> Result<Vec<Overlay>, Stop> {
+    pub(super) fn restrain(&mut self, row: &RowOf<K>, diff: &Diff) -> Result<Vec<Overlay>, Stop> {
         let drift: Vec<_> = diff.paths.iter().zip(&diff.changes).filter(|(_, it)| it.cause == Cause::Drift).collect();
         let mut overlays = self.contests(&drift);
 

@@ -1,20 +1,21 @@
 //! What a kind may look at.
 
-use std::sync::Arc;
-
+use drover_model::{
+    Orders, PausableTime, Reason, Scope, Settings,
+    ports::Result,
+    reads::{Detail, Groups, Lookup, Row},
+};
 use drover_spec::{Fields, Key, Kind, Manifest, kinds::AutoscalingGroup, tree};
 use jiff::Timestamp;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::Subject;
 use crate::{
-    Settings,
     kinds::Observation,
-    ledger::{Memory, Orders},
-    outcome::{Reason, Stop},
-    ports::{By, Part, Row, Scope},
+    ledger::Memory,
+    outcome::Stop,
     resolve::{Target, Targets},
-    snapshot::{Need, Snapshot},
+    snapshot::{Reads, Snapshot},
 };
 
 #[derive(Clone)]
@@ -26,14 +27,15 @@ pub(crate) struct View<'a> {
     pub orders: &'a Orders,
     pub now: Timestamp,
     /// For timers. It stands still during a pause.
-    pub clock: Timestamp,
+    pub clock: PausableTime,
     /// The resource's name in AWS.
     pub name: String,
-    pub(super) scope: Scope,
+    pub reads: Reads<'a>,
     pub(super) settings: &'a Settings,
     pub(super) targets: &'a Targets,
-    pub(super) snapshot: &'a Snapshot,
-    pub(super) thorough: bool,
+
+    /// False between a resource's turns in a sweep, which then reads only what AWS can list.
+    pub thorough: bool,
 }
 
 impl<'a> View<'a> {
@@ -47,44 +49,17 @@ impl<'a> View<'a> {
             now,
             clock: orders.clock(now),
             name: settings.aws_name(manifest),
-            scope,
+            reads: snapshot.in_scope(scope),
             settings,
             targets,
-            snapshot,
             thorough,
         }
     }
 
-    pub fn rows(&self, part: Part, by: By, value: &str) -> Result<&'a [Arc<Row>], Stop> {
-        self.snapshot.get(Need { scope: self.scope.clone(), part, by, value: value.into() })
-    }
-
-    pub fn row(&self, part: Part, by: By, value: &str) -> Result<Option<&'a Row>, Stop> {
-        Ok(self.rows(part, by, value)?.first().map(Arc::as_ref))
-    }
-
-    /// Has all of these ids read together, and not each when it is asked for.
-    pub fn prefetch<'b>(&self, part: Part, ids: impl IntoIterator<Item = &'b str>) -> Result<(), Stop> {
-        let unread = |id| if let Err(Stop::Unread(needs)) = self.rows(part, By::Id, id) { needs } else { Vec::new() };
-        let needs: Vec<_> = ids.into_iter().flat_map(unread).collect();
-        if needs.is_empty() { Ok(()) } else { Err(Stop::Unread(needs)) }
-    }
-
-    /// Rows of a part that AWS can't list. `None` means unread: a sweep reads these only in rotation.
-    pub fn detail(&self, part: Part, id: &str) -> Result<Option<&'a [Arc<Row>]>, Stop> {
-        self.thorough.then(|| self.rows(part, By::Id, id)).transpose()
-    }
-
-    /// [`Self::detail`] for what is in a group.
-    pub fn detail_of(&self, part: Part, group: &str) -> Result<Option<&'a [Arc<Row>]>, Stop> {
-        self.thorough.then(|| self.rows(part, By::Parent, group)).transpose()
-    }
-
     /// Whether the Auto Scaling group of that name is this deployment's.
     pub fn is_own_group(&self, name: &str) -> Result<bool, Stop> {
-        let Some(group) = self.row(Part::Groups, By::Name, name)? else { return Ok(false) };
-        let deployment =
-            group.value(By::Owner).and_then(|owner| owner.split_once('/')).map(|(deployment, _)| deployment);
+        let Some(group) = self.reads.row::<Groups>(Lookup::Name(name))? else { return Ok(false) };
+        let deployment = group.owner().and_then(|owner| owner.split_once('/')).map(|(deployment, _)| deployment);
         Ok(deployment == Some(&self.settings.deployment) && self.settings.is_home_of(group))
     }
 
@@ -108,7 +83,7 @@ impl<'a> View<'a> {
     pub fn is_group_leaving(&self, name: &str) -> bool {
         self.targets_of(AutoscalingGroup::KIND).any(|it| {
             !it.is_wanted
-                && it.scope.as_ref().is_some_and(|scope| scope.is_same_place(&self.scope))
+                && it.scope.as_ref().is_some_and(|scope| scope.is_same_place(&self.reads.scope))
                 && it.exports.as_ref().is_some_and(|exports| exports["name"] == name)
         })
     }
@@ -133,14 +108,19 @@ impl<'a> View<'a> {
     }
 
     /// The row with those of these fields that the spec gives a reason to read, at a request each.
-    pub fn with_attributes(&self, row: &Row, fields: &[&'static str]) -> Result<Observation, Stop> {
+    pub fn with_attributes<F, D: Detail<Facts = Option<Value>>>(
+        &self,
+        row: &Row<F>,
+        fields: &[&'static str],
+        key: impl Fn(String, &'static str) -> D,
+    ) -> Result<Observation, Stop> {
         let mut observation = Observation::of(row);
         let was_set =
             |field: &str| !self.memory.applied[field].is_null() || self.memory.touched.contains(&field.into());
         for field in fields.iter().copied().filter(|field| self.enforces(field) || was_set(field)) {
-            match self.detail(Part::Attributes, &format!("{}:{field}", row.id))? {
-                Some([attribute, ..]) => observation.fields = tree::merge(&observation.fields, &attribute.fields),
-                Some([]) => return Err(Stop::wait(Reason::Propagating, format!("waiting for AWS to show {field}"))),
+            match self.thorough.then(|| self.reads.detail(key(row.id.clone(), field))).transpose()? {
+                Some(Some(value)) => observation.fields = tree::merge(&observation.fields, &json!({field: value})),
+                Some(None) => return Err(Stop::wait(Reason::Propagating, format!("waiting for AWS to show {field}"))),
                 None => observation.unread.push(field),
             }
         }

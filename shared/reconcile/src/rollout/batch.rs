@@ -2,9 +2,10 @@
 
 use std::cmp::Reverse;
 
+use drover_model::{Reason, ports::Result};
 use drover_spec::{Rollout, Units};
 
-use crate::outcome::{Reason, Stop};
+use crate::outcome::Stop;
 
 /// One pass has time for this many terminations.
 const MOST_AT_ONCE: usize = 50;

@@ -2,8 +2,12 @@
 
 use std::collections::BTreeSet;
 
+use drover_model::{
+    PausableTime,
+    facts::{GroupInstance, LifecycleState},
+    ports::Result,
+};
 use drover_spec::{Protected, Rollout};
-use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{
@@ -11,14 +15,9 @@ use super::{
     batch::{Fate, Fitness, Fleet, Member},
 };
 use crate::{
-    kinds::{
-        Part,
-        autoscaling_group::{
-            Instance,
-            readiness::{Balancers, Signal},
-        },
-    },
+    kinds::autoscaling_group::readiness::{Balancers, Signal},
     outcome::Stop,
+    snapshot::read_together,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -26,13 +25,13 @@ pub(super) enum Standing {
     /// It was there before the roll, or has been ready since.
     Proven,
     Awaited {
-        since: Timestamp,
+        since: PausableTime,
         needs_signal: bool,
     },
     Failed,
 }
 
-pub(super) fn is_spared(instance: &Instance, rollout: &Rollout) -> bool {
+pub(super) fn is_spared(instance: &GroupInstance, rollout: &Rollout) -> bool {
     (instance.is_protected || instance.is_in_standby()) && rollout.protected_instances != Protected::Replace
 }
 
@@ -48,11 +47,11 @@ impl Census<'_> {
         let Scene { view, live, facts, .. } = self.scene;
         let has_work = roll.is_started || !self.outdated.is_empty();
         let balancers = if has_work { Balancers::read(view, live)? } else { Balancers::default() };
-        let may_signal = |it: &&Instance| match roll.standings.get(&it.id) {
+        let may_signal = |it: &&GroupInstance| match roll.standings.get(&it.id) {
             Some(standing) => matches!(standing, Standing::Awaited { needs_signal: true, .. }),
             None => self.readiness.needs_signal,
         };
-        view.prefetch(Part::Instances, facts.instances.iter().filter(may_signal).map(|it| &*it.id))?;
+        read_together(facts.instances.iter().filter(may_signal).map(|it| Signal::at_launch(view, &it.id)))?;
 
         let mut members = Vec::new();
         for instance in facts.instances.iter().filter(|it| it.is_member() || it.is_leaving()) {
@@ -76,7 +75,7 @@ impl Census<'_> {
                 _ if instance.is_in_standby() => Fitness::Standby,
                 Standing::Failed => Fitness::Failed,
                 Standing::Proven if is_serving => Fitness::Ready,
-                Standing::Proven if instance.state == "InService" => Fitness::Sick,
+                Standing::Proven if instance.state == LifecycleState::InService => Fitness::Sick,
                 Standing::Proven | Standing::Awaited { .. } => Fitness::Unproven,
             };
             let fate = match fitness {
@@ -94,7 +93,7 @@ impl Census<'_> {
 
     fn judge(
         &self,
-        instance: &Instance,
+        instance: &GroupInstance,
         standing: Standing,
         is_serving: bool,
         roll: &mut Roll,

@@ -2,23 +2,22 @@
 
 use std::collections::BTreeMap;
 
+use drover_model::{
+    IssuedOrder, Order, Reason, Replacement, calls::LaunchSettings, facts::GroupFacts, ports::Result, reads::Row,
+};
 use drover_spec::{Digest, Rollout, Units, kinds::AutoscalingGroup, tree};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::{
-    AFTERMATH, Launch, Memory, Method, Readiness, Replacement, SETTLING, Scene, batch::Limits, census::is_spared,
-    launch::FIELDS, refresh, warm_pool,
+    AFTERMATH, Memory, Method, Readiness, SETTLING, Scene,
+    batch::Limits,
+    census::is_spared,
+    launch::{FIELDS, as_group, impose, launch_of, live_launch, over},
+    refresh, warm_pool,
 };
-use crate::{
-    diff::Overlay,
-    kinds::Course,
-    ledger::Order,
-    outcome::{Reason, Stop},
-    plan::View,
-    ports::Row,
-};
+use crate::{diff::Overlay, kinds::Course, outcome::Stop, plan::View};
 
 /// What the spec last asked for.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -33,12 +32,17 @@ pub(super) struct Wanted {
 }
 
 /// May replace the launch settings in `declared`.
-pub(crate) fn steer(view: &View, declared: &mut Value, row: Option<&Row>, memory: &mut Memory) -> Result<Course, Stop> {
-    let launch = Launch::deserialize(&*declared)?;
+pub(crate) fn steer(
+    view: &View,
+    declared: &mut Value,
+    row: Option<&Row<GroupFacts>>,
+    memory: &mut Memory,
+) -> Result<Course, Stop> {
+    let launch = LaunchSettings::deserialize(&*declared)?;
     let written = Digest::of_json(&tree::of(&launch));
     let Some(row) = row else {
         if memory.held.is_some() && memory.is_still_wanted(view, &launch, &written)? {
-            memory.good.iter().for_each(|good| good.launch.impose(declared));
+            memory.good.iter().for_each(|good| impose(&good.launch, declared));
         }
         return Ok(Course::default());
     };
@@ -47,8 +51,10 @@ pub(crate) fn steer(view: &View, declared: &mut Value, row: Option<&Row>, memory
         (memory.roll, memory.ended, memory.doomed) = Default::default();
     }
     // An order from before the record was lost has been carried out.
-    let order =
-        view.orders.last.filter(|(id, _)| memory.obeyed.replace(*id) != Some(*id) && !view.memory.applied.is_null());
+    let order = view
+        .orders
+        .last
+        .filter(|IssuedOrder { id, .. }| memory.obeyed.replace(*id) != Some(*id) && !view.memory.applied.is_null());
     let is_dormant = scene.facts.instances.is_empty() && matches!(memory.method(view), Method::Nobody);
     if is_dormant && order.is_none() && memory.held.is_none() && memory.roll.is_none() {
         *memory = Memory { obeyed: memory.obeyed, ..Memory::default() };
@@ -61,11 +67,11 @@ pub(crate) fn steer(view: &View, declared: &mut Value, row: Option<&Row>, memory
         memory.promote(&scene, Readiness { needs_signal: false, ..Readiness::of(&rollout) })?;
     }
     let is_unreadable = memory.notice(&scene, declared, &launch, &written)?;
-    if let Some((_, order)) = order {
+    if let Some(IssuedOrder { order, .. }) = order {
         memory.obey(&scene, order, written)?;
     }
     let is_held = memory.held.is_some() && (!is_unreadable || order.is_some());
-    memory.good.iter().filter(|_| is_held).for_each(|good| good.launch.impose(declared));
+    memory.good.iter().filter(|_| is_held).for_each(|good| impose(&good.launch, declared));
 
     let mut course = memory.look_ahead(&scene, declared, is_unreadable && !is_held)?;
     course.warnings.extend(
@@ -89,13 +95,19 @@ pub(crate) fn steer(view: &View, declared: &mut Value, row: Option<&Row>, memory
 }
 
 impl Memory {
-    fn is_still_wanted(&mut self, view: &View, launch: &Launch, written: &Digest) -> Result<bool, Stop> {
+    fn is_still_wanted(&mut self, view: &View, launch: &LaunchSettings, written: &Digest) -> Result<bool, Stop> {
         let print = self.catalog.recipe(view, launch)?.print();
         Ok(self.wanted.as_ref().is_some_and(|it| print.map_or(it.written == *written, |print| print == it.print)))
     }
 
     /// Begins a roll if the spec asks for something new. True if it names a new version that can't be read.
-    fn notice(&mut self, scene: &Scene, declared: &Value, launch: &Launch, written: &Digest) -> Result<bool, Stop> {
+    fn notice(
+        &mut self,
+        scene: &Scene,
+        declared: &Value,
+        launch: &LaunchSettings,
+        written: &Digest,
+    ) -> Result<bool, Stop> {
         let (view, method) = (scene.view, self.method(scene.view));
         let Some(print) = self.catalog.recipe(view, launch)?.print() else {
             // Nothing else would remember that these settings are the group's first, and that the next are new.
@@ -154,7 +166,7 @@ impl Memory {
                 self.begin_as_ordered(scene);
             }
             Order::Rollback => {
-                let live = self.catalog.recipe(scene.view, &Launch::of_live(scene)?)?.print();
+                let live = self.catalog.recipe(scene.view, &live_launch(scene)?)?.print();
                 let is_at_rest = self.roll.is_none() && self.held.is_none();
                 if is_at_rest && self.good.as_ref().is_none_or(|good| Some(&good.print) == live.as_ref()) {
                     let Some(previous) = self.previous.take() else { return Ok(()) };
@@ -177,7 +189,7 @@ impl Memory {
 
     /// What is outdated now, and what the enforced settings will replace.
     fn look_ahead(&mut self, scene: &Scene, declared: &Value, is_unreadable: bool) -> Result<Course, Stop> {
-        let (view, live) = (scene.view, Launch::of_live(scene)?);
+        let (view, live) = (scene.view, live_launch(scene)?);
         let recipe = self.catalog.recipe(view, &live)?;
         warm_pool::outdated(scene, &recipe, self)?;
         let count = self.outdated(scene, &recipe)?.len() + self.outdated_pool.len();
@@ -186,7 +198,7 @@ impl Memory {
             self.catalog.recipe(view, &good.launch)?;
         }
 
-        let target = Launch::of(&AutoscalingGroup::deserialize(declared)?).over(&live);
+        let target = over(launch_of(&AutoscalingGroup::deserialize(declared)?), &live);
         let wanted = self.catalog.recipe(view, &target)?;
         let (outdated, method) = (self.outdated(scene, &wanted)?, self.method(view));
         let is_due = self.roll.is_some() || is_unreadable && self.wanted.is_some();
@@ -204,7 +216,7 @@ impl Memory {
             Method::Refresh(_) => None,
             Method::Own(rollout) => {
                 going.retain(|it| !is_spared(it, rollout));
-                let (weights, launch) = (going.iter().map(|it| it.units()).collect(), target.group());
+                let (weights, launch) = (going.iter().map(|it| it.units()).collect(), as_group(&target));
                 (!going.is_empty()).then(|| self.count_batches(scene, rollout, &launch, weights, is_due)).transpose()?
             }
         };

@@ -2,13 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use drover_model::{calls::LaunchSettings, facts::GroupInstance, ports::Result};
 use drover_spec::{
     Digest, Units,
-    kinds::{
-        AutoscalingGroup,
-        autoscaling_group::{MixedInstancesPolicy, TemplateChoice},
-        requirements::Requirements,
-    },
+    kinds::{AutoscalingGroup, autoscaling_group::TemplateChoice, requirements::Requirements},
     tree::{self, Path},
 };
 use serde::{Deserialize, Serialize};
@@ -16,9 +13,8 @@ use serde_json::Value;
 
 use super::Scene;
 use crate::{
-    kinds::autoscaling_group::CHOICES,
     kinds::{
-        autoscaling_group::Instance,
+        autoscaling_group::CHOICES,
         launch_template::{self, Contents},
     },
     outcome::Stop,
@@ -26,15 +22,6 @@ use crate::{
 };
 
 pub(crate) const FIELDS: [&str; 3] = ["launchTemplate", "mixedInstancesPolicy", "launchConfiguration"];
-
-/// The fields of a group that say what it launches. One is set at most.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Launch {
-    pub launch_template: Option<TemplateChoice>,
-    pub mixed_instances_policy: Option<MixedInstancesPolicy>,
-    pub launch_configuration: Option<String>,
-}
 
 /// Replaces `$Latest` and `$Default` by their numbers, and leaves each template with one name, as AWS wants it.
 pub(crate) fn pin(view: &View, fields: &mut Value) -> Result<(), Stop> {
@@ -57,43 +44,41 @@ pub(crate) fn pin(view: &View, fields: &mut Value) -> Result<(), Stop> {
     result
 }
 
-impl Launch {
-    pub(super) fn of(group: &AutoscalingGroup) -> Self {
-        let AutoscalingGroup { launch_template, mixed_instances_policy, launch_configuration, .. } = group.clone();
-        Self { launch_template, mixed_instances_policy, launch_configuration }
-    }
+pub(super) fn launch_of(group: &AutoscalingGroup) -> LaunchSettings {
+    let AutoscalingGroup { launch_template, mixed_instances_policy, launch_configuration, .. } = group.clone();
+    LaunchSettings { launch_template, mixed_instances_policy, launch_configuration }
+}
 
-    pub(super) fn of_live(scene: &Scene) -> Result<Self, Stop> {
-        let mut fields = tree::of(&Self::of(&scene.live));
-        pin(scene.view, &mut fields)?;
-        Ok(Self::deserialize(fields)?)
-    }
+pub(super) fn live_launch(scene: &Scene) -> Result<LaunchSettings, Stop> {
+    let mut fields = tree::of(&launch_of(&scene.live));
+    pin(scene.view, &mut fields)?;
+    Ok(LaunchSettings::deserialize(fields)?)
+}
 
-    pub(super) fn group(&self) -> AutoscalingGroup {
-        let Self { launch_template, mixed_instances_policy, launch_configuration } = self.clone();
-        AutoscalingGroup { launch_template, mixed_instances_policy, launch_configuration, ..Default::default() }
-    }
+pub(super) fn as_group(launch: &LaunchSettings) -> AutoscalingGroup {
+    let LaunchSettings { launch_template, mixed_instances_policy, launch_configuration } = launch.clone();
+    AutoscalingGroup { launch_template, mixed_instances_policy, launch_configuration, ..Default::default() }
+}
 
-    /// What the group will have once these declared settings are applied to the live ones.
-    pub(super) fn over(mut self, live: &Self) -> Self {
-        if let (Some(own), Some(live)) = (&mut self.mixed_instances_policy, &live.mixed_instances_policy) {
-            let (own, live) =
-                (own.launch_template.get_or_insert_default(), live.launch_template.clone().unwrap_or_default());
-            own.launch_template_specification =
-                own.launch_template_specification.take().or(live.launch_template_specification);
-            own.overrides = own.overrides.take().or(live.overrides);
-        }
-        if self == Self::default() { live.clone() } else { self }
+/// What the group will have once these declared settings are applied to the live ones.
+pub(super) fn over(mut declared: LaunchSettings, live: &LaunchSettings) -> LaunchSettings {
+    if let (Some(own), Some(live)) = (&mut declared.mixed_instances_policy, &live.mixed_instances_policy) {
+        let (own, live) =
+            (own.launch_template.get_or_insert_default(), live.launch_template.clone().unwrap_or_default());
+        own.launch_template_specification =
+            own.launch_template_specification.take().or(live.launch_template_specification);
+        own.overrides = own.overrides.take().or(live.overrides);
     }
+    if declared == LaunchSettings::default() { live.clone() } else { declared }
+}
 
-    /// Puts these in place of the declared ones. A declared split between Spot and On-Demand stays.
-    pub(super) fn impose(&self, declared: &mut Value) {
-        let (mut own, distribution) = (tree::of(self), Path::from("mixedInstancesPolicy.instancesDistribution"));
-        if self.mixed_instances_policy.is_some() && declared["mixedInstancesPolicy"].is_object() {
-            distribution.set(&mut own, distribution.get(declared).clone());
-        }
-        FIELDS.into_iter().for_each(|field| Path::from(field).set(declared, own[field].take()));
+/// Puts these in place of the declared ones. A declared split between Spot and On-Demand stays.
+pub(super) fn impose(launch: &LaunchSettings, declared: &mut Value) {
+    let (mut own, distribution) = (tree::of(launch), Path::from("mixedInstancesPolicy.instancesDistribution"));
+    if launch.mixed_instances_policy.is_some() && declared["mixedInstancesPolicy"].is_object() {
+        distribution.set(&mut own, distribution.get(declared).clone());
     }
+    FIELDS.into_iter().for_each(|field| Path::from(field).set(declared, own[field].take()));
 }
 
 /// What launch settings come to. Template ids and version numbers are no part of it: only their data is.
@@ -148,8 +133,8 @@ impl Catalog {
         self.versions.retain(|key, _| self.used.contains(key));
     }
 
-    pub fn recipe(&mut self, view: &View, launch: &Launch) -> Result<Recipe, Stop> {
-        let group = launch.group();
+    pub fn recipe(&mut self, view: &View, launch: &LaunchSettings) -> Result<Recipe, Stop> {
+        let group = as_group(launch);
         let mixed = group.mixed_template().and_then(|it| it.launch_template_specification.clone());
         let main = launch.launch_template.clone().or(mixed.map(Into::into));
         let none = [Default::default()];
@@ -179,7 +164,7 @@ impl Catalog {
     }
 
     /// Only AWS knows which types meet a set of requirements, so there any type will do.
-    pub fn is_current(&mut self, view: &View, recipe: &Recipe, instance: &Instance) -> Result<bool, Stop> {
+    pub fn is_current(&mut self, view: &View, recipe: &Recipe, instance: &GroupInstance) -> Result<bool, Stop> {
         let version = instance.template.as_ref().map(|it| launch_template::locate(view, it)).transpose()?.flatten();
         let origin = version.as_ref().map(|(id, number)| format!("{id}:{number}")).or(instance.configuration.clone());
         let data =

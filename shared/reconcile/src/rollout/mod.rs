@@ -17,35 +17,35 @@ mod warm_pool;
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use drover_model::{
+    PausableTime, Reason, RollProgress, RollStage,
+    calls::{Call, GroupCall, LaunchSettings},
+    facts::GroupFacts,
+    ports::Result,
+    reads::Row,
+};
 use drover_spec::{
     Digest, Duration, ManagementPolicy, OnFailure, Rollout, Units,
     kinds::{AutoscalingGroup, autoscaling_group::InstanceRefresh},
 };
-use jiff::{SignedDuration, Timestamp};
+use jiff::SignedDuration;
 use serde::{Deserialize, Serialize};
 
 use self::{
     census::{Census, Standing},
-    launch::{Catalog, Recipe},
+    launch::{Catalog, Recipe, launch_of, live_launch, over},
+    progress::measure,
     sizes::Sizes,
 };
+use crate::{
+    kinds::Deed,
+    outcome::{Limit, Outcome, Stop, Wait, some_of},
+    plan::View,
+};
+
 pub(crate) use self::{
     course::steer,
     launch::{FIELDS as LAUNCH_FIELDS, pin},
-};
-pub use self::{
-    launch::Launch,
-    progress::{Progress, Replacement, Stage},
-    refresh::Refresh,
-};
-use crate::{
-    kinds::{
-        Deed, all,
-        autoscaling_group::{Call, Facts},
-    },
-    outcome::{Limit, Outcome, Reason, Stop, Wait, some_of},
-    plan::View,
-    ports::Row,
 };
 
 /// For this long, a read that contradicts a write may only be stale.
@@ -75,7 +75,7 @@ pub(crate) struct Memory {
     obeyed: Option<u64>,
     roll: Option<Roll>,
     /// When the last roll ended, and how it left the sizes.
-    ended: Option<(Timestamp, Option<Sizes>)>,
+    ended: Option<(PausableTime, Option<Sizes>)>,
     /// Instances that the last roll left behind or terminated. They ask for no approval.
     excused: BTreeSet<String>,
     /// The warm pool's outdated instances, for the looks that don't read it.
@@ -84,7 +84,7 @@ pub(crate) struct Memory {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 struct Good {
-    launch: Launch,
+    launch: LaunchSettings,
     print: Digest,
     readiness: Readiness,
 }
@@ -136,14 +136,14 @@ enum Method {
 /// The group as one look found it.
 struct Scene<'a> {
     view: &'a View<'a>,
-    row: &'a Row,
+    row: &'a Row<GroupFacts>,
     live: AutoscalingGroup,
-    facts: Facts,
+    facts: GroupFacts,
 }
 
 /// What a roll does next, unless it waits.
 enum Step {
-    Write(String, Vec<Call>),
+    Write(String, Vec<GroupCall>),
     Failed(String),
     Done,
 }
@@ -153,13 +153,8 @@ fn rolling(message: impl Into<String>) -> Stop {
 }
 
 impl<'a> Scene<'a> {
-    fn new(view: &'a View<'a>, row: &'a Row) -> Result<Self, Stop> {
-        Ok(Self {
-            view,
-            row,
-            live: AutoscalingGroup::deserialize(&row.fields)?,
-            facts: Facts::deserialize(&row.facts)?,
-        })
+    fn new(view: &'a View<'a>, row: &'a Row<GroupFacts>) -> Result<Self, Stop> {
+        Ok(Self { view, row, live: AutoscalingGroup::deserialize(&row.fields)?, facts: row.facts.clone() })
     }
 
     fn name(&self) -> String {
@@ -224,7 +219,7 @@ impl Memory {
 
     /// Whether every instance has the live settings.
     fn is_uniform(&mut self, scene: &Scene) -> Result<bool, Stop> {
-        let recipe = self.catalog.recipe(scene.view, &Launch::of_live(scene)?)?;
+        let recipe = self.catalog.recipe(scene.view, &live_launch(scene)?)?;
         Ok(self.outdated(scene, &recipe)?.is_empty())
     }
 
@@ -234,7 +229,7 @@ impl Memory {
 
     /// Takes the live settings for good ones.
     fn promote(&mut self, scene: &Scene, readiness: Readiness) -> Result<(), Stop> {
-        let launch = Launch::of_live(scene)?;
+        let launch = live_launch(scene)?;
         let Some(print) = self.catalog.recipe(scene.view, &launch)?.print() else { return Ok(()) };
         match &mut self.good {
             Some(good) if good.print == print => good.launch = launch,
@@ -265,15 +260,15 @@ impl Memory {
 pub(crate) fn advance(
     view: &View,
     spec: &AutoscalingGroup,
-    row: &Row,
+    row: &Row<GroupFacts>,
     memory: &mut Memory,
-    progress: &mut Option<Progress>,
+    progress: &mut Option<RollProgress>,
 ) -> Result<Option<Deed>, Stop> {
     if memory.wanted.is_none() && memory.roll.is_none() || !view.manifest.spec.allows(ManagementPolicy::Update) {
         return Ok(None);
     }
     let (scene, method) = (Scene::new(view, row)?, memory.method(view));
-    let live = Launch::of_live(&scene)?;
+    let live = live_launch(&scene)?;
     let recipe = memory.catalog.recipe(view, &live)?;
     if recipe.print().is_none() && !matches!(method, Method::Nobody) {
         return Err(Stop::wait(Reason::Propagating, "waiting for AWS to show the group's template version"));
@@ -295,7 +290,7 @@ pub(crate) fn advance(
 
     if memory.roll.is_some() {
         let is_enforced = memory.held.is_some() || launch::FIELDS.iter().any(|field| view.enforces(field));
-        let target = if is_enforced { Launch::of(spec).over(&live) } else { live };
+        let target = if is_enforced { over(launch_of(spec), &live) } else { live };
         let wanted = memory.catalog.recipe(view, &target)?;
         let goal = refresh::Goal {
             is_set: wanted.print().is_some() && wanted.print() == recipe.print(),
@@ -328,7 +323,7 @@ fn proceed(
     method: &Method,
     goal: &refresh::Goal,
     memory: &mut Memory,
-    progress: &mut Option<Progress>,
+    progress: &mut Option<RollProgress>,
 ) -> Result<Option<Deed>, Stop> {
     let (view, is_back) = (scene.view, memory.held.is_some());
     let rollout = if let Method::Own(rollout) = method { rollout.clone() } else { Rollout::default() };
@@ -354,27 +349,27 @@ fn proceed(
         step => step,
     };
     let mut tell =
-        |roll: &Roll, stage| *progress = roll.is_started.then(|| Progress::new(stage, &fleet, roll.sizes.as_ref()));
+        |roll: &Roll, stage| *progress = roll.is_started.then(|| measure(stage, &fleet, roll.sizes.as_ref()));
     let stage = match &step {
-        Err(Stop::With(Outcome::Blocked(Reason::Checkpoint, _))) => Stage::Checkpoint,
-        _ if is_back => Stage::RollingBack,
-        _ => Stage::Rolling,
+        Err(Stop::With(Outcome::Blocked(Reason::Checkpoint, _))) => RollStage::Checkpoint,
+        _ if is_back => RollStage::RollingBack,
+        _ => RollStage::Rolling,
     };
     tell(roll, stage);
 
     let end = match step? {
-        Step::Write(what, calls) => return Ok(Some(Deed { what, calls: all(calls) })),
-        Step::Done if is_idle => Stage::Abandoned,
-        Step::Done if is_back => Stage::RolledBack,
-        Step::Done => Stage::Succeeded,
+        Step::Write(what, calls) => return Ok(Some(Deed { what, calls: Call::list(calls) })),
+        Step::Done if is_idle => RollStage::Abandoned,
+        Step::Done if is_back => RollStage::RolledBack,
+        Step::Done => RollStage::Succeeded,
         Step::Failed(why) => {
             let goes_back = if is_own { rollout.on_failure == OnFailure::Rollback } else { roll.leg.wants_way_back };
             if goes_back && !is_back && memory.good.is_some() {
-                tell(roll, Stage::RollingBack);
+                tell(roll, RollStage::RollingBack);
                 memory.begin(scene);
                 return Err(rolling(format!("going back, because {}", memory.held.insert(why))));
             } else if is_own {
-                tell(roll, Stage::Paused);
+                tell(roll, RollStage::Paused);
                 let (approve, rollback) = (scene.command("approve"), scene.command("rollback"));
                 let way = if is_back { "going back failed too" } else { "the roll failed" };
                 return Err(Stop::blocked(
@@ -382,7 +377,7 @@ fn proceed(
                     format!("{way}: {why}; push new settings, go on with {approve}, or use {rollback}"),
                 ));
             }
-            tell(roll, Stage::RolledBack);
+            tell(roll, RollStage::RolledBack);
             (memory.held, memory.roll) = (Some(why), None);
             return Ok(None);
         }
@@ -396,14 +391,14 @@ fn proceed(
         memory.excused = outdated.into_iter().chain(pool.into_iter().map(|it| it.id)).chain(gone).collect();
         memory.ended = Some((view.clock, sizes));
     }
-    if end == Stage::Succeeded && is_started {
+    if end == RollStage::Succeeded && is_started {
         memory.promote(scene, readiness)?;
     }
     Ok(None)
 }
 
 /// Notes that the group is ready. If every instance has its settings, those are the ones to go back to.
-pub(crate) fn settle(view: &View, row: &Row, memory: &mut Memory) -> Result<(), Stop> {
+pub(crate) fn settle(view: &View, row: &Row<GroupFacts>, memory: &mut Memory) -> Result<(), Stop> {
     if memory.wanted.is_none() {
         return Ok(());
     }
@@ -415,7 +410,7 @@ pub(crate) fn settle(view: &View, row: &Row, memory: &mut Memory) -> Result<(), 
 }
 
 /// The calls that end a roll at once, for a group that drover lets go of.
-pub(crate) fn release(view: &View, row: &Row, memory: &Memory) -> Result<Vec<Call>, Stop> {
+pub(crate) fn release(view: &View, row: &Row<GroupFacts>, memory: &Memory) -> Result<Vec<GroupCall>, Stop> {
     let (scene, Some(roll)) = (Scene::new(view, row)?, &memory.roll) else { return Ok(Vec::new()) };
     let mut calls = Vec::from_iter(roll.sizes.as_ref().and_then(|sizes| sizes.restoration(&scene)));
     calls.extend(step::resumption(&scene, roll));

@@ -1,39 +1,34 @@
 //! Starting and following AWS's own instance refresh.
 
+use drover_model::{
+    PausableTime, Reason,
+    calls::{GroupCall, LaunchSettings},
+    facts::{RefreshFacts, RefreshStatus},
+    ports::Result,
+    reads::Refreshes,
+};
 use drover_spec::{kinds::autoscaling_group::InstanceRefresh, tree};
-use jiff::{SignedDuration, Timestamp};
+use jiff::SignedDuration;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Launch, Method, Roll, SETTLING, Scene, Step,
+    Method, Roll, SETTLING, Scene, Step,
     launch::{FIELDS, Recipe},
     rolling,
 };
 use crate::{
     diff::{self, Overlay},
-    kinds::{Part, autoscaling_group::Call},
-    outcome::{Limit, Reason, Stop, Wait},
-    ports::By,
+    outcome::{Limit, Stop, Wait},
 };
 
 /// A refresh's own events come sooner.
 const POLL: SignedDuration = SignedDuration::from_secs(20);
 
-/// A group's newest refresh.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Refresh {
-    pub id: String,
-    pub status: String,
-    pub reason: String,
-    pub percent: i32,
-    pub has_desired_configuration: bool,
-}
-
 /// A refresh that drover has asked for. The call takes no client token, so it is known as the next after another.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Sent {
     after: Option<String>,
-    at: Timestamp,
+    at: PausableTime,
     id: Option<String>,
     /// It carries the new settings, which reach the group only if it succeeds.
     has_desired_configuration: bool,
@@ -44,7 +39,7 @@ pub(super) struct Sent {
 
 /// The launch settings that a roll is after, beside those that the group has.
 pub(super) struct Goal {
-    pub target: Launch,
+    pub target: LaunchSettings,
     pub wanted: Recipe,
     pub recipe: Recipe,
     /// Whether they come to the same.
@@ -60,20 +55,15 @@ pub(super) struct Errand {
     pub takes_all: bool,
 }
 
-impl Refresh {
-    fn is_active(&self) -> bool {
-        ["Pending", "InProgress", "Baking", "Cancelling", "RollbackInProgress"].contains(&&*self.status)
-    }
-
-    fn wait(&self, whose: &str) -> Stop {
-        let reason = if self.reason.is_empty() { String::new() } else { format!("; AWS says: {}", self.reason) };
-        let message = format!("{whose} instance refresh {} is {}, at {}%{reason}", self.id, self.status, self.percent);
-        Wait { limit: Limit::Sleep(POLL), ..Wait::new(Reason::Rolling, message) }.into()
-    }
+fn wait_for(refresh: &RefreshFacts, whose: &str) -> Stop {
+    let RefreshFacts { id, status, percent, reason, .. } = refresh;
+    let reason = if reason.is_empty() { String::new() } else { format!("; AWS says: {reason}") };
+    let message = format!("{whose} instance refresh {id} is {status}, at {percent}%{reason}");
+    Wait { limit: Limit::Sleep(POLL), ..Wait::new(Reason::Rolling, message) }.into()
 }
 
 impl Sent {
-    fn is(&self, refresh: &Refresh) -> bool {
+    fn is(&self, refresh: &RefreshFacts) -> bool {
         let is_next = self.after.as_ref() != Some(&refresh.id)
             && self.has_desired_configuration == refresh.has_desired_configuration;
         self.id.as_ref().map_or(is_next, |id| *id == refresh.id)
@@ -81,19 +71,18 @@ impl Sent {
 }
 
 /// Newest first.
-fn recent(scene: &Scene) -> Result<Vec<Refresh>, Stop> {
-    let rows = scene.view.rows(Part::Refreshes, By::Parent, &scene.row.name)?;
-    Ok(rows.iter().map(|row| Refresh::deserialize(&row.facts)).collect::<Result<_, _>>()?)
+fn recent(scene: &Scene) -> Result<Vec<RefreshFacts>, Stop> {
+    scene.view.reads.detail(Refreshes { group: scene.name() }).cloned()
 }
 
-fn own(scene: &Scene, sent: &Sent) -> Result<Option<Refresh>, Stop> {
+fn own(scene: &Scene, sent: &Sent) -> Result<Option<RefreshFacts>, Stop> {
     let newer = recent(scene)?.into_iter().take_while(|it| sent.after.as_ref() != Some(&it.id));
     Ok(newer.filter(|it| sent.is(it)).last())
 }
 
 /// Two that replace the same instances would each break the other's limits.
 pub(super) fn await_others(scene: &Scene) -> Result<(), Stop> {
-    recent(scene)?.first().filter(|it| it.is_active()).map_or(Ok(()), |it| Err(it.wait("someone else's")))
+    recent(scene)?.first().filter(|it| it.status.is_active()).map_or(Ok(()), |it| Err(wait_for(it, "someone else's")))
 }
 
 /// Whether AWS takes the goal as a desired configuration, and could roll back from it.
@@ -122,7 +111,7 @@ pub(super) fn overlays(scene: &Scene, goal: &Goal, is_next: bool, roll: &Roll) -
     if goal.is_set && roll.refresh.is_none() {
         return Ok(Vec::new());
     }
-    let locks = |it: &Refresh| it.is_active() && (it.has_desired_configuration || roll.refresh.is_none());
+    let locks = |it: &RefreshFacts| it.status.is_active() && (it.has_desired_configuration || roll.refresh.is_none());
     let is_locked = recent(scene)?.first().is_some_and(locks);
     let is_carried =
         roll.refresh.as_ref().map_or(is_next && can_be_desired(scene, goal), |it| it.has_desired_configuration);
@@ -130,10 +119,10 @@ pub(super) fn overlays(scene: &Scene, goal: &Goal, is_next: bool, roll: &Roll) -
     Ok(if is_locked || is_carried { FIELDS.map(overlay).into() } else { Vec::new() })
 }
 
-pub(super) fn cancellation(scene: &Scene, roll: &Roll) -> Result<Option<Call>, Stop> {
+pub(super) fn cancellation(scene: &Scene, roll: &Roll) -> Result<Option<GroupCall>, Stop> {
     let own = roll.refresh.as_ref().map(|sent| own(scene, sent)).transpose()?.flatten();
-    let can_be_cancelled = |it: &Refresh| it.is_active() && it.status != "Cancelling";
-    Ok(own.filter(can_be_cancelled).map(|_| Call::CancelInstanceRefresh { name: scene.name() }))
+    let can_be_cancelled = |it: &RefreshFacts| it.status.is_active() && it.status != RefreshStatus::Cancelling;
+    Ok(own.filter(can_be_cancelled).map(|_| GroupCall::CancelInstanceRefresh { name: scene.name() }))
 }
 
 pub(super) fn step(scene: &Scene, method: &Method, goal: &Goal, errand: Errand, roll: &mut Roll) -> Result<Step, Stop> {
@@ -151,27 +140,27 @@ pub(super) fn step(scene: &Scene, method: &Method, goal: &Goal, errand: Errand, 
         return Err(rolling("waiting for AWS to show the instance refresh"));
     };
     sent.id = Some(own.id.clone());
-    if own.is_active() {
+    if own.status.is_active() {
         sent.at = now;
         return match cancellation(scene, roll)?.filter(|_| is_unwanted) {
             Some(call) => Ok(Step::Write(format!("cancelled the instance refresh {}", own.id), vec![call])),
-            None => Err(own.wait("the")),
+            None => Err(wait_for(&own, "the")),
         };
     }
 
-    match own.status.as_str() {
-        "Successful" if !is_unwanted && goal.is_set => Ok(Step::Done),
-        "Successful" if !is_unwanted && now < sent.at + SETTLING => {
+    match own.status {
+        RefreshStatus::Successful if !is_unwanted && goal.is_set => Ok(Step::Done),
+        RefreshStatus::Successful if !is_unwanted && now < sent.at + SETTLING => {
             Err(rolling("waiting for AWS to show the refreshed settings"))
         }
-        status if status == "Successful" || is_unwanted => {
+        ref status if *status == RefreshStatus::Successful || is_unwanted => {
             roll.refresh = None;
             Err(rolling(format!("the instance refresh {} has ended", own.id)))
         }
         status => {
             let is_asked =
                 settings.and_then(|it| it.preferences.as_ref()).is_some_and(|it| it.auto_rollback == Some(true));
-            roll.leg.wants_way_back = is_asked && !sent.has_rollback && status == "Failed";
+            roll.leg.wants_way_back = is_asked && !sent.has_rollback && status == RefreshStatus::Failed;
             let reason = if own.reason.is_empty() { String::new() } else { format!(" ({})", own.reason) };
             Ok(Step::Failed(format!("the instance refresh {} ended as {status}{reason}", own.id)))
         }
@@ -208,7 +197,7 @@ fn start(
         has_rollback: preferences.auto_rollback == Some(true),
         is_superseded: false,
     });
-    let call = Call::StartInstanceRefresh {
+    let call = GroupCall::StartInstanceRefresh {
         name: scene.name(),
         strategy: settings.strategy.clone(),
         preferences: preferences.into(),

@@ -1,11 +1,10 @@
 //! Telling the roll's own changes to a group's sizes from someone else's, and from stale reads of either.
 
+use drover_model::{PausableTime, calls::GroupCall};
 use drover_spec::{Units, kinds::AutoscalingGroup};
-use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{SETTLING, Scene, batch::Victim};
-use crate::kinds::autoscaling_group::Call;
 
 /// More changes than this don't fit in the time for which a read can be stale.
 const REMEMBERED: usize = 6;
@@ -33,7 +32,7 @@ pub(super) struct Sizes {
     possible: Vec<Pair>,
     recent: Vec<Pair>,
     /// Since when reads have been unexpected, and whether one showed a value that was never the roll's.
-    doubt: Option<(Timestamp, bool)>,
+    doubt: Option<(PausableTime, bool)>,
 }
 
 impl Sizes {
@@ -85,23 +84,23 @@ impl Sizes {
     }
 
     /// The call that sets the desired capacity, with room for it, if either is lacking.
-    pub fn resize(&mut self, scene: &Scene, desired: Units) -> Option<Call> {
+    pub fn resize(&mut self, scene: &Scene, desired: Units) -> Option<GroupCall> {
         self.set(scene, Pair { desired, max: Pair::of(scene).max.max(self.max).max(desired) })
     }
 
-    pub fn restore(&mut self, scene: &Scene) -> Option<Call> {
+    pub fn restore(&mut self, scene: &Scene) -> Option<GroupCall> {
         self.set(scene, Pair { desired: self.base(scene), max: self.max.max(self.base(scene)) })
     }
 
     /// [`Self::restore`] without waiting to believe the read, for whichever sizes stand as the roll left them.
-    pub fn restoration(&self, scene: &Scene) -> Option<Call> {
+    pub fn restoration(&self, scene: &Scene) -> Option<GroupCall> {
         let (live, own) = (Pair::of(scene), || self.expected.iter().chain(&self.possible));
         let max = if own().any(|it| it.max == live.max) { self.max.max(self.base(scene)) } else { live.max };
         let desired = if own().any(|it| it.desired == live.desired) { self.base(scene) } else { live.desired };
         self.clone().set(scene, Pair { desired: desired.min(max), max })
     }
 
-    fn set(&mut self, scene: &Scene, wanted: Pair) -> Option<Call> {
+    fn set(&mut self, scene: &Scene, wanted: Pair) -> Option<GroupCall> {
         let live = Some(Pair::of(scene)).filter(|live| *live != wanted)?;
         (self.expected, self.possible) = (vec![wanted], vec![live]);
         let fields = AutoscalingGroup {
@@ -109,11 +108,11 @@ impl Sizes {
             max_size: Some(wanted.max).filter(|it| *it != live.max),
             ..Default::default()
         };
-        Some(Call::UpdateAutoScalingGroup { name: scene.name(), fields: fields.into() })
+        Some(GroupCall::UpdateAutoScalingGroup { name: scene.name(), fields: fields.into() })
     }
 
     /// AWS doesn't say whether a decrement is by the instance's weight or by one.
-    pub fn terminate(&mut self, scene: &Scene, victims: &[Victim]) -> Vec<Call> {
+    pub fn terminate(&mut self, scene: &Scene, victims: &[Victim]) -> Vec<GroupCall> {
         let live = Pair::of(scene);
         (self.expected, self.possible) = (vec![live; 2], Vec::new());
         for victim in victims.iter().filter(|it| it.decrements) {
@@ -122,7 +121,7 @@ impl Sizes {
                 pair.desired = pair.desired - by;
             }
         }
-        let call = |it: &Victim| Call::TerminateInstanceInAutoScalingGroup {
+        let call = |it: &Victim| GroupCall::TerminateInstanceInAutoScalingGroup {
             name: scene.name(),
             id: it.id.clone(),
             decrements: it.decrements,

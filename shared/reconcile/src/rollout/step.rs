@@ -1,5 +1,6 @@
 //! drover's own roll, one step at a time.
 
+use drover_model::{PausableTime, Reason, calls::GroupCall, facts::GroupInstance, ports::Result};
 use drover_spec::{Amount, Protected, Rollout, Units};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -12,8 +13,8 @@ use super::{
     warm_pool,
 };
 use crate::{
-    kinds::autoscaling_group::{Call, Instance, readiness::failed_launch},
-    outcome::{Limit, Reason, Stop, Wait, some_of},
+    kinds::autoscaling_group::readiness::failed_launch,
+    outcome::{Limit, Stop, Wait, some_of},
 };
 
 /// Newcomers that keep being replaced each get the whole timeout, but the roll gives up after this many.
@@ -26,12 +27,12 @@ pub(super) struct Leg {
     /// When the group was first seen with these settings.
     since: Option<Timestamp>,
     /// When it last came a step further.
-    pub moved: Option<Timestamp>,
+    pub moved: Option<PausableTime>,
     /// Since when it has lacked a launch, or any way to go on.
-    stuck: Option<Timestamp>,
+    stuck: Option<PausableTime>,
     /// The units that the open batch has terminated.
     batch: Option<Units>,
-    rests_until: Option<Timestamp>,
+    rests_until: Option<PausableTime>,
     /// The checkpoint at which it holds, and the last that was approved.
     checkpoint: Option<u32>,
     passed: u32,
@@ -64,20 +65,20 @@ pub(super) struct Stepper<'a> {
     pub is_back: bool,
     pub fleet: &'a Fleet,
     /// The warm pool's outdated instances.
-    pub pool: &'a [Instance],
+    pub pool: &'a [GroupInstance],
     pub roll: &'a mut Roll,
 }
 
-fn write(what: impl Into<String>, calls: impl IntoIterator<Item = Call>) -> Option<Step> {
+fn write(what: impl Into<String>, calls: impl IntoIterator<Item = GroupCall>) -> Option<Step> {
     Some(Vec::from_iter(calls)).filter(|calls| !calls.is_empty()).map(|calls| Step::Write(what.into(), calls))
 }
 
 /// A process that the spec has come to list stays suspended.
-pub(super) fn resumption(scene: &Scene, roll: &Roll) -> Option<Call> {
+pub(super) fn resumption(scene: &Scene, roll: &Roll) -> Option<GroupCall> {
     let declared = scene.view.directive("suspendedProcesses");
     let is_declared = |process: &String| declared.as_array().is_some_and(|all| all.iter().any(|it| it == process));
     let processes: Vec<_> = roll.suspended.iter().filter(|it| !is_declared(it)).cloned().collect();
-    (!processes.is_empty()).then(|| Call::ResumeProcesses { name: scene.name(), processes })
+    (!processes.is_empty()).then(|| GroupCall::ResumeProcesses { name: scene.name(), processes })
 }
 
 impl Stepper<'_> {
@@ -193,7 +194,7 @@ impl Stepper<'_> {
             return Err(rolling(format!("waiting for {} to {what}", some_of(awaited))));
         } else if !terminated.is_empty() {
             let is_hooked =
-                scene.facts.instances.iter().any(|it| terminated.contains(&&*it.id) && it.state.ends_with(":Wait"));
+                scene.facts.instances.iter().any(|it| terminated.contains(&&*it.id) && it.state.is_waiting_in_hook());
             let place = if is_hooked { ", in a lifecycle hook" } else { "" };
             return Err(rolling(format!("waiting for {} to terminate{place}", some_of(terminated))));
         }
@@ -280,7 +281,7 @@ impl Stepper<'_> {
     }
 
     /// Nothing may be added and nothing may go, until others have left or the sick have recovered.
-    fn await_room(&mut self, since: Timestamp) -> Result<Step, Stop> {
+    fn await_room(&mut self, since: PausableTime) -> Result<Step, Stop> {
         let fleet = self.fleet;
         let leaving = fleet.ids(|it| it.fitness == Fitness::Leaving);
         if !leaving.is_empty() {
@@ -291,7 +292,7 @@ impl Stepper<'_> {
         Err(rolling(format!("waiting for {unfit} to be ready")))
     }
 
-    fn fail_if_late(&mut self, since: Timestamp, what: String) {
+    fn fail_if_late(&mut self, since: PausableTime, what: String) {
         let (leg, timeout) = (&mut self.roll.leg, self.readiness.timeout);
         leg.stuck = Some(since);
         if self.scene.view.clock >= since + timeout.get() {
@@ -299,14 +300,14 @@ impl Stepper<'_> {
         }
     }
 
-    fn suspension(&mut self) -> Option<Call> {
+    fn suspension(&mut self) -> Option<GroupCall> {
         let live = self.scene.live.suspended_processes.as_deref().unwrap_or_default();
         let processes: Vec<_> =
             self.rollout.suspend_processes.iter().filter(|it| !live.contains(it)).cloned().collect();
         let new: Vec<_> = processes.iter().filter(|it| !self.roll.suspended.contains(it)).cloned().collect();
         self.roll.suspended.extend(new);
         self.roll.is_resuming = false;
-        (!processes.is_empty()).then(|| Call::SuspendProcesses { name: self.scene.name(), processes })
+        (!processes.is_empty()).then(|| GroupCall::SuspendProcesses { name: self.scene.name(), processes })
     }
 
     fn end(&mut self) -> Result<Step, Stop> {
@@ -333,7 +334,7 @@ impl Stepper<'_> {
             return Ok(step);
         }
         let live = scene.live.suspended_processes.as_deref().unwrap_or_default();
-        let is_needed = |call: &Call| matches!(call, Call::ResumeProcesses { processes, .. } if processes.iter().any(|it| live.contains(it)));
+        let is_needed = |call: &GroupCall| matches!(call, GroupCall::ResumeProcesses { processes, .. } if processes.iter().any(|it| live.contains(it)));
         // Once in any case: a read may not show the suspension yet.
         let is_asked = std::mem::replace(&mut self.roll.is_resuming, true);
         if let Some(step) =

@@ -1,24 +1,26 @@
 //! The sweep finds what hints missed. It reads in pages, plans in memory, and only ever queues keys.
 //!
-//! It begins with the store, and divides the resources into [`Slice`]s: one for each scope, or more for a large one.
+//! It begins with the store, and divides the resources into [`SweepSlice`]s: one for each scope, or more for a large one.
 //! It compares the first of its own scope with AWS itself, and leaves each of the others to an invocation of its own.
 
 mod slice;
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use drover_model::{
+    Declaration, Hint, LONGEST_DELAY, Phase, RemovalStage, Scope, Source, SweepSlice,
+    ports::{Error, Result},
+};
 use drover_spec::Key;
 use jiff::{SignedDuration, Timestamp};
 
-pub use self::slice::Slice;
 use self::slice::Stock;
 use crate::{
     Engine,
-    ledger::{Declaration, Heartbeat, Phase, Reading, Record, Stage, Stored},
+    ledger::{Heartbeat, Reading, Record, Stored},
     placement::place,
-    ports::{Error, Hint, LONGEST_DELAY, Result, Scope, Source},
+    reader::Reader,
     removal::unread,
-    snapshot::Snapshot,
 };
 
 /// A wake-up this late is taken as lost.
@@ -74,7 +76,8 @@ impl Engine {
     pub async fn at_rest(&self) -> Result<BTreeSet<Key>> {
         let stock = self.take_stock().await?;
         let ready = stock.records.iter().filter(|(_, it)| it.phase == Phase::Ready && it.due.is_none());
-        let verdicts = self.judge(ready.map(|(key, _)| key), |_| true, &stock, &mut Snapshot::default()).await;
+        let verdicts =
+            self.judge(ready.map(|(key, _)| key), |_| true, &stock, &mut Reader::new(&*self.ports.cloud)).await;
         Ok(verdicts.into_iter().filter(|(_, verdict)| *verdict == Ok(false)).map(|(key, _)| key.clone()).collect())
     }
 
@@ -114,7 +117,7 @@ impl Engine {
             needing_a_person: count(&[Phase::Held, Phase::Blocked]),
         };
 
-        let slice = |keys: &[Key]| Slice { keys: keys.to_vec(), last, began: now };
+        let slice = |keys: &[Key]| SweepSlice { keys: keys.to_vec(), last, began: now };
         let home = by_scope.remove(&self.settings.scope).unwrap_or_default();
         let (own, rest) = home.split_at(home.len().min(SLICE));
         let others = by_scope.values().map(Vec::as_slice).chain([rest]).flat_map(|keys| keys.chunks(SLICE));
@@ -144,6 +147,6 @@ fn is_overdue(declaration: &Stored<Declaration>, record: &Record, now: Timestamp
         || record.lease.is_abandoned(now)
         || match record.due {
             Some(due) => due + OVERDUE < now,
-            None => declaration.stage().is_some_and(|stage| stage != Stage::Held),
+            None => declaration.removal_stage().is_some_and(|stage| stage != RemovalStage::Held),
         }
 }

@@ -2,20 +2,23 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use drover_model::{
+    AwsError, ConditionType, Declaration, ErrorClass, Phase, Reason, Settings, SweepSlice,
+    ports::{Error, Result},
+};
 use drover_spec::{Digest, Key};
 use futures::{StreamExt, TryStreamExt, stream};
 use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
 
 use super::{Swept, is_overdue};
 use crate::{
-    Engine, Settings,
-    ledger::{Aspect, Declaration, Phase, Record, Stored},
+    Engine,
+    ledger::{Record, Stored},
     lifecycle::Post,
-    outcome::{Outcome, Reason},
+    outcome::Outcome,
     pass::{conclude, is_user},
     plan::{Aim, Plan, Subject, plan},
-    ports::{AwsError, Error, Result},
+    reader::Reader,
     resolve::{Target, Targets},
     snapshot::Snapshot,
 };
@@ -23,14 +26,6 @@ use crate::{
 /// What AWS can't list is read once in this many seconds for each resource.
 const ROTATION: i64 = 3600;
 const GETS_AT_ONCE: usize = 25;
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Slice {
-    pub(super) keys: Vec<Key>,
-    /// When the sweep before began, and when this one did. They say whose turn it is in the rotation.
-    pub(super) last: Option<Timestamp>,
-    pub(super) began: Timestamp,
-}
 
 /// What is stored about a slice's resources, and about at least those that they use.
 pub(super) struct Stock {
@@ -81,7 +76,7 @@ impl Stock {
 
 impl Engine {
     /// Fails only if the store does.
-    pub async fn sweep_slice(&self, slice: &Slice) -> Result<Swept> {
+    pub async fn sweep_slice(&self, slice: &SweepSlice) -> Result<Swept> {
         let (mut declarations, mut records) = (BTreeMap::new(), BTreeMap::new());
         let mut keys = BTreeSet::from_iter(slice.keys.iter().cloned());
         // First its own, and then what those use.
@@ -103,14 +98,14 @@ impl Engine {
         Ok(swept)
     }
 
-    pub(super) async fn compare(&self, slice: &Slice, stock: &Stock, swept: &mut Swept) {
-        let mut snapshot = Snapshot::for_sweep();
+    pub(super) async fn compare(&self, slice: &SweepSlice, stock: &Stock, swept: &mut Swept) {
+        let mut reader = Reader::for_sweep(&*self.ports.cloud);
         // Hooks first: they have a deadline.
         let post = |key| Post::of(&self.settings, stock.declarations.get(key)?, stock.record(key)?);
         let posts: Vec<_> = slice.keys.iter().filter_map(post).collect();
-        swept.count(self.find_waiting(&posts, &mut snapshot).await);
+        swept.count(self.find_waiting(&posts, &mut reader).await);
 
-        let verdicts = self.judge(&slice.keys, |key| slice.is_turn_of(key), stock, &mut snapshot).await;
+        let verdicts = self.judge(&slice.keys, |key| is_turn_of(slice, key), stock, &mut reader).await;
         let differing = verdicts.iter().filter(|(_, verdict)| **verdict == Ok(true));
         swept.count(self.queue_paced(differing.map(|(key, _)| *key).collect()).await);
         let failure = verdicts.into_values().find_map(Result::err);
@@ -123,7 +118,7 @@ impl Engine {
         keys: impl IntoIterator<Item = &'a Key>,
         is_thorough: impl Fn(&Key) -> bool,
         stock: &'a Stock,
-        snapshot: &mut Snapshot,
+        reader: &mut Reader<'_>,
     ) -> BTreeMap<&'a Key, Result<bool, AwsError>> {
         let now = self.now();
         let candidates: Vec<_> = keys.into_iter().filter_map(|key| stock.candidate(key, now)).collect();
@@ -132,21 +127,12 @@ impl Engine {
             let plan = plan(Subject { thorough: is_thorough(key), ..subject }, snapshot)?;
             // What couldn't be read is not drift, and a pass for each resource would only make the throttling worse.
             Ok(match plan.outcome {
-                Outcome::Failed(error) if !error.is_permanent() => Err(error),
+                Outcome::Failed(error) if !error.is(ErrorClass::Permanent) => Err(error),
                 _ => Ok(candidate.needs_pass(&plan, now)),
             })
         };
-        let verdicts = snapshot.answer(&*self.ports.cloud, &candidates, think).await;
+        let verdicts = reader.answer(&candidates, think).await;
         candidates.iter().map(|candidate| candidate.key).zip(verdicts).collect()
-    }
-}
-
-impl Slice {
-    /// Spreads the resources evenly over the rotation.
-    fn is_turn_of(&self, key: &Key) -> bool {
-        let offset = i64::from_str_radix(Digest::of(key.to_string()).short(), 16).unwrap_or_default();
-        let turn = |time: Timestamp| (time.as_second() + offset).div_euclid(ROTATION);
-        self.last.is_some_and(|last| turn(last) != turn(self.began))
     }
 }
 
@@ -160,7 +146,10 @@ impl Candidate<'_> {
             // Its retrier has already chosen the time for the next try.
             Outcome::Write(_) => {
                 before.due.is_none()
-                    || before.status.condition(Aspect::Synced).is_none_or(|it| it.reason != Reason::ReconcileError)
+                    || before
+                        .status
+                        .condition(ConditionType::Synced)
+                        .is_none_or(|it| it.reason != Reason::ReconcileError)
             }
             _ => {
                 let mut after = before.clone();
@@ -175,4 +164,11 @@ impl Candidate<'_> {
             }
         }
     }
+}
+
+/// Spreads the resources evenly over the rotation.
+fn is_turn_of(slice: &SweepSlice, key: &Key) -> bool {
+    let offset = i64::from_str_radix(Digest::of(key.to_string()).short(), 16).unwrap_or_default();
+    let turn = |time: Timestamp| (time.as_second() + offset).div_euclid(ROTATION);
+    slice.last.is_some_and(|last| turn(last) != turn(slice.began))
 }

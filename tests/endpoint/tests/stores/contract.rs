@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use drover::EmbeddedStore;
+use drover_model::ports::{Error, Item, MemoryStore, Store, Version};
 use drover_reconcile::{
     Ledger,
     ledger::{FORMAT, Heartbeat},
-    ports::{Error, Item, MemoryStore, Store, Version},
 };
 use futures::future::join_all;
 use jiff::Timestamp;

@@ -6,12 +6,14 @@
 use std::{collections::BTreeSet, fs, path::PathBuf};
 
 use drover::EmbeddedStore;
-use drover_reconcile::{
-    kinds::{autoscaling_group, launch_template},
-    ledger::{FORMAT, Phase},
-    lifecycle::{self, CLAIMABLE_TAG, Sort},
-    ports::{Call, Item, Source, Store},
+use drover_model::{
+    Phase, Source,
+    calls::{Call, GroupCall, LifecycleCall, TemplateCall},
+    facts::ClaimableType,
+    ports::{Item, Store},
+    tags::CLAIMABLE_TAG,
 };
+use drover_reconcile::ledger::FORMAT;
 use drover_sim::{Sim, key, minutes, scaling::Tuning, seconds};
 use drover_spec::TagValue;
 use futures::FutureExt;
@@ -36,9 +38,9 @@ struct Journal {
 #[derive(Deserialize)]
 #[serde(untagged)]
 enum Made {
-    Template(launch_template::Call),
-    Group(autoscaling_group::Call),
-    Step(lifecycle::Call),
+    Template(TemplateCall),
+    Group(GroupCall),
+    Step(LifecycleCall),
 }
 
 fn stored(format: u32, name: &str) -> PathBuf {
@@ -54,7 +56,7 @@ fn empty_cloud() -> Sim {
     let sim = Sim::new(1);
     sim.state().region.scaling.tuning = Tuning::LIKELY;
     let tags = [CLAIMABLE_TAG, "pool"].map(|key| (key.into(), TagValue::Plain("data".into()))).into();
-    (0..4).for_each(|_| drop(sim.state().region.ec2.provide(Sort::Volume, "us-east-1a", &tags)));
+    (0..4).for_each(|_| drop(sim.state().region.ec2.provide(ClaimableType::Volume, "us-east-1a", &tags)));
     sim
 }
 

@@ -1,10 +1,10 @@
 //! What must hold of each fleet at the end of its story.
 
-use drover_reconcile::{
-    OWNER_TAG,
-    kinds::autoscaling_group::Call as Group,
-    ledger::Phase,
-    ports::{Call, Part},
+use drover_model::{
+    Phase,
+    calls::{Call, GroupCall},
+    reads::Part,
+    tags::OWNER_TAG,
 };
 use drover_spec::{TagValue, Units};
 
@@ -41,12 +41,12 @@ fn calls(sim: &Sim, fleet: &Fleet) -> Verdict {
             continue;
         }
         ensure!(!fleet.has_foreign_group, "a foreign group was touched: {call:?}");
-        creations += usize::from(matches!(call, Group::CreateAutoScalingGroup { .. }));
+        creations += usize::from(matches!(call, GroupCall::CreateAutoScalingGroup { .. }));
         let max_size = match call {
-            Group::CreateAutoScalingGroup { fields, .. } | Group::UpdateAutoScalingGroup { fields, .. } => {
+            GroupCall::CreateAutoScalingGroup { fields, .. } | GroupCall::UpdateAutoScalingGroup { fields, .. } => {
                 fields.max_size
             }
-            Group::DeleteAutoScalingGroup { .. } => Some(Units(0)),
+            GroupCall::DeleteAutoScalingGroup { .. } => Some(Units(0)),
             _ => None,
         };
         match max_size {

@@ -1,6 +1,6 @@
 //! A fleet as its user thinks of it.
 
-use drover_reconcile::{ledger::Declaration, ports::Source};
+use drover_model::{Declaration, Source};
 use fastrand::Rng;
 use serde_json::{Value, json};
 

@@ -1,9 +1,9 @@
 //! Users edit, move, break and remove the specs of a few fleets, and change the cloud by hand.
 
-use drover_reconcile::{
-    kinds::launch_template,
-    ledger::Phase,
-    ports::{Call, Part, Source},
+use drover_model::{
+    Phase, Source,
+    calls::{Call, TemplateCall},
+    reads::Part,
 };
 use drover_spec::{Tags, kinds::launch_template::TemplateData};
 use fastrand::Rng;
@@ -83,7 +83,7 @@ impl Story<'_> {
             (6, _) => {
                 let Some(id) = sim.named(Part::Templates, &fleet.name).map(|row| row.id) else { return };
                 let data = Box::new(TemplateData { image_id: Some(BY_HAND.into()), ..Default::default() });
-                return drop(sim.by_hand(Call::Template(launch_template::Call::CreateLaunchTemplateVersion {
+                return drop(sim.by_hand(Call::Template(TemplateCall::CreateLaunchTemplateVersion {
                     id,
                     description: None,
                     data,
@@ -143,11 +143,7 @@ impl Story<'_> {
 /// A template that isn't drover's, for a group that isn't either.
 pub fn foreign_template(sim: &Sim) {
     let data = Box::new(TemplateData { image_id: Some(BY_HAND.into()), ..Default::default() });
-    let call = launch_template::Call::CreateLaunchTemplate {
-        name: "foreign".into(),
-        description: None,
-        data,
-        tags: Tags::new(),
-    };
+    let call =
+        TemplateCall::CreateLaunchTemplate { name: "foreign".into(), description: None, data, tags: Tags::new() };
     let _ = sim.by_hand(Call::Template(call));
 }

@@ -2,10 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use drover_reconcile::{
-    ledger::Phase,
-    lifecycle::{CLAIMABLE_TAG, Call as Step, Sort},
-    ports::Call,
+use drover_model::{
+    Phase,
+    calls::{Call, LifecycleCall},
+    facts::ClaimableType,
+    tags::CLAIMABLE_TAG,
 };
 use drover_spec::TagValue;
 use fastrand::Rng;
@@ -68,7 +69,8 @@ pub fn tell(sim: &mut Sim, mut rng: Rng) -> Verdict {
 fn provide(sim: &Sim, number: i64) -> Node {
     let tags = [(CLAIMABLE_TAG, "true".into()), ("pool", "db".into()), ("node", number.to_string())];
     let tags = tags.map(|(key, value)| (key.into(), TagValue::Plain(value))).into();
-    [Sort::Interface, Sort::Volume, Sort::Address].map(|sort| sim.state().region.ec2.provide(sort, ZONE, &tags))
+    [ClaimableType::Interface, ClaimableType::Volume, ClaimableType::Address]
+        .map(|sort| sim.state().region.ec2.provide(sort, ZONE, &tags))
 }
 
 /// The command and the function are called `name`.
@@ -93,14 +95,14 @@ fn taken(sim: &Sim) -> BTreeMap<(String, String), BTreeSet<String>> {
     let mut taken = BTreeMap::<_, BTreeSet<_>>::new();
     for (index, write) in sim.state().writes.iter().enumerate() {
         let (instance, step, call) = match &write.call {
-            Call::Lifecycle(Step::SendCommand { instance, parameters, .. }) => {
+            Call::Lifecycle(LifecycleCall::SendCommand { instance, parameters, .. }) => {
                 let name = parameters["commands"].iter().flat_map(|it| it.lines()).last().unwrap_or_default();
                 (&**instance, format!("runCommand {name}"), index.to_string())
             }
-            Call::Lifecycle(Step::CreateSnapshots { instance, .. }) => {
+            Call::Lifecycle(LifecycleCall::CreateSnapshots { instance, .. }) => {
                 (&**instance, "snapshotVolumes".into(), index.to_string())
             }
-            Call::Lifecycle(Step::Invoke { function, payload }) => {
+            Call::Lifecycle(LifecycleCall::Invoke { function, payload }) => {
                 let [instance, key] = ["instanceId", "idempotencyKey"].map(|name| text(&payload["drover"][name]));
                 (instance, format!("invokeFunction {function}"), key.into())
             }

@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use drover_reconcile::{
-    kinds::security_group::{Call, Rules},
-    ledger::{Declaration, Phase},
-    ports::Part,
+use drover_model::{
+    Declaration, Phase,
+    calls::{GroupRules, SecurityGroupCall},
+    reads::Part,
 };
 use drover_spec::kinds::security_group::Permission;
 use fastrand::Rng;
@@ -56,7 +56,8 @@ pub fn tell(sim: &mut Sim, mut rng: Rng) -> Verdict {
                 cidr_blocks: Some(vec!["0.0.0.0/0".into()]),
                 ..Default::default()
             };
-            let _ = sim.by_hand(Call::AuthorizeSecurityGroupIngress(Rules { id, rules: vec![ssh] }).into());
+            let _ = sim
+                .by_hand(SecurityGroupCall::AuthorizeSecurityGroupIngress(GroupRules { id, rules: vec![ssh] }).into());
         }
     }
     let is_removed = rng.bool();

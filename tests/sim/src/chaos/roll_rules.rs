@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use drover_reconcile::{kinds::autoscaling_group::Call as Group, ports::Call};
+use drover_model::calls::{Call, GroupCall};
 use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 
@@ -75,7 +75,7 @@ pub fn check(sim: &Sim, terms: &Terms, deeds: &[(Timestamp, Deed)]) -> Result<(i
             println!("{now} before its write, {} desired: {}", group["DesiredCapacity"], all.join(", "));
         }
         match call {
-            Group::TerminateInstanceInAutoScalingGroup { id, .. } => {
+            GroupCall::TerminateInstanceInAutoScalingGroup { id, .. } => {
                 let victim = instances.iter().find(|it| it["InstanceId"] == *id).ok_or("a stranger was terminated")?;
                 let signal = |it: &Value| region.ec2.tag(text(&it["InstanceId"]), "drover:signal");
                 let is_ready = |it: &&Value| state(it) == "InService" && signal(it).as_deref() == Some("success");
@@ -108,7 +108,7 @@ pub fn check(sim: &Sim, terms: &Terms, deeds: &[(Timestamp, Deed)]) -> Result<(i
                     && list(&launch["Overrides"]).iter().any(|it| it["InstanceType"] == victim["InstanceType"]);
                 ensure!(!is_current || !is_ready(&victim), "rule 4: {id} was neither outdated nor failed at {now}");
             }
-            Group::UpdateAutoScalingGroup { fields, .. } => {
+            GroupCall::UpdateAutoScalingGroup { fields, .. } => {
                 let Some(desired) = fields.desired_capacity.map(|units| i64::from(units.0)) else { continue };
                 let live = units(instances.iter().filter(|it| !state(it).starts_with("Terminating")));
                 let most = (highest + terms.surge.max(HEAVIEST)).max(live);

@@ -1,9 +1,6 @@
 //! One group is given image after image, good and bad, while others scale it and take its instances away.
 
-use drover_reconcile::{
-    Reason,
-    ledger::{Aspect, Order, Phase},
-};
+use drover_model::{ConditionType, Order, Phase, Reason};
 use fastrand::Rng;
 use serde_json::{Value, json};
 
@@ -193,7 +190,7 @@ impl Story<'_> {
             || was(Deed::Scaled(0))
             || is_small && (was(Deed::Lost) || self.terms.by_refresh);
         // Its way back may then be bad too, which leaves the roll paused.
-        if was_empty && self.sim.condition(GROUP, Aspect::Ready).reason == Reason::RollPaused {
+        if was_empty && self.sim.condition(GROUP, ConditionType::Ready).reason == Reason::RollPaused {
             return Ok(());
         }
         let [min, desired, max] =

@@ -1,26 +1,29 @@
 //! What the lifecycle steps work with: volumes, addresses, snapshots, and which of them can be claimed.
 
-use drover_reconcile::{
-    lifecycle::{CLAIMABLE_TAG, Call, Claimable, STEP_TAG, Sort},
-    ports::Row,
+use drover_model::{
+    calls::LifecycleCall,
+    facts::{Claimable, ClaimableType},
+    reads::Row,
+    tags::{CLAIMABLE_TAG, STEP_TAG},
 };
-use drover_spec::{Tags, tree};
+use drover_spec::Tags;
 use serde_json::json;
 
 use super::{Ec2, Made, refuse};
+use crate::RawRow;
 
-fn prefix(sort: Sort) -> &'static str {
+fn prefix(sort: ClaimableType) -> &'static str {
     match sort {
-        Sort::Interface => "eni",
-        Sort::Volume => "vol",
-        Sort::Address => "eipalloc",
+        ClaimableType::Interface => "eni",
+        ClaimableType::Volume => "vol",
+        ClaimableType::Address => "eipalloc",
     }
 }
 
 impl Ec2 {
     /// Makes one that nothing holds.
-    pub fn provide(&mut self, sort: Sort, zone: &str, tags: &Tags) -> String {
-        let zone = (sort != Sort::Address).then_some(zone);
+    pub fn provide(&mut self, sort: ClaimableType, zone: &str, tags: &Tags) -> String {
+        let zone = (sort != ClaimableType::Address).then_some(zone);
         self.make(prefix(sort), "", json!({"availabilityZone": zone}), &json!({}), tags)
     }
 
@@ -28,9 +31,8 @@ impl Ec2 {
         self.fields(id)["attachment"]["instanceId"].as_str().map(Into::into)
     }
 
-    pub(super) fn claimable_rows(&self, noun: &str) -> Vec<Row> {
-        let sort = [Sort::Interface, Sort::Volume, Sort::Address].into_iter().find(|sort| sort.noun() == noun);
-        let row = |it: &Row| {
+    pub fn claimable_rows(&self, sort: ClaimableType) -> Vec<Row<Claimable>> {
+        let row = |it: &RawRow| {
             let attachment = &it.fields["attachment"];
             let subnet = it.fields["subnetId"].as_str().and_then(|id| self.get(id).ok());
             let index = attachment["deviceIndex"].as_i64().map(|index| index.to_string());
@@ -41,22 +43,22 @@ impl Ec2 {
                 is_settled: !self.transitions.contains_key(&it.id),
             };
             let (id, tags) = (it.id.clone(), it.tags.clone());
-            Row { id, parent: noun.into(), tags, facts: tree::of(&facts), ..Row::default() }
+            Row { id, tags, facts, ..Row::default() }
         };
-        let all = sort.into_iter().flat_map(|sort| self.all(prefix(sort)));
+        let all = self.all(prefix(sort));
         all.filter(|it| it.tags.contains_key(CLAIMABLE_TAG)).map(row).collect()
     }
 
-    pub(super) fn write_step(&mut self, call: Call) -> Made {
+    pub(super) fn write_step(&mut self, call: LifecycleCall) -> Made {
         match call {
-            Call::AttachVolume { id, instance, device } => {
+            LifecycleCall::AttachVolume { id, instance, device } => {
                 self.hand_over(&id, &instance, Some(device), "VolumeInUse")?;
                 self.begin(&id, "attaching", 3)
             }
-            Call::AssociateAddress { id, instance, .. } => {
+            LifecycleCall::AssociateAddress { id, instance, .. } => {
                 self.hand_over(&id, &instance, None, "Resource.AlreadyAssociated")
             }
-            Call::CreateSnapshots { instance, tags, .. } => {
+            LifecycleCall::CreateSnapshots { instance, tags, .. } => {
                 let name = tags.get(STEP_TAG).map(|tag| tag.text());
                 self.get(&instance)?;
                 Ok(Some(self.make("snap", "", json!({"name": name}), &json!({}), &tags)))

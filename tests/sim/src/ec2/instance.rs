@@ -1,4 +1,4 @@
-use drover_reconcile::{kinds::instance::Call, ports::Row};
+use drover_model::calls::InstanceCall;
 use drover_spec::kinds::Instance;
 use serde_json::{Value, json};
 
@@ -6,11 +6,11 @@ use super::{Ec2, Made, refuse};
 use crate::scaling::text;
 
 impl Ec2 {
-    pub(super) fn write_instance(&mut self, call: Call) -> Made {
+    pub(super) fn write_instance(&mut self, call: InstanceCall) -> Made {
         let profile =
             |name: String| json!({"iamInstanceProfile": format!("arn:aws:iam::123456789012:instance-profile/{name}")});
         match call {
-            Call::RunInstances { fields, tags } => {
+            InstanceCall::RunInstances { fields, tags } => {
                 let given = fields.primary_network_interface.clone().and_then(|it| it.network_interface_id);
                 let vpc =
                     self.get(given.as_deref().or(fields.subnet_id.as_deref()).unwrap_or_default())?.parent.clone();
@@ -40,7 +40,7 @@ impl Ec2 {
                 }
                 self.begin(&id, "pending", 15).map(|_| Some(id))
             }
-            Call::ModifyInstanceAttribute { id, fields } => {
+            InstanceCall::ModifyInstanceAttribute { id, fields } => {
                 let own: Vec<_> = self
                     .all("eni-")
                     .filter(|row| row.fields["attachment"]["instanceId"] == id)
@@ -53,18 +53,18 @@ impl Ec2 {
                 }
                 self.modify(&id, &fields)
             }
-            Call::ModifyInstanceMetadataOptions { id, options } => {
+            InstanceCall::ModifyInstanceMetadataOptions { id, options } => {
                 self.modify(&id, &json!({"metadataOptions": options}))
             }
-            Call::MonitorInstances { id } => self.modify(&id, &json!({"monitoring": true})),
-            Call::UnmonitorInstances { id } => self.modify(&id, &json!({"monitoring": false})),
-            Call::AssociateIamInstanceProfile { id, profile: name } => self.modify(&id, &profile(name)),
-            Call::ReplaceIamInstanceProfileAssociation { association, profile: name } => {
+            InstanceCall::MonitorInstances { id } => self.modify(&id, &json!({"monitoring": true})),
+            InstanceCall::UnmonitorInstances { id } => self.modify(&id, &json!({"monitoring": false})),
+            InstanceCall::AssociateIamInstanceProfile { id, profile: name } => self.modify(&id, &profile(name)),
+            InstanceCall::ReplaceIamInstanceProfileAssociation { association, profile: name } => {
                 self.modify(association.trim_start_matches("iip-"), &profile(name))
             }
-            Call::DisassociateIamInstanceProfile { association } => self
+            InstanceCall::DisassociateIamInstanceProfile { association } => self
                 .change(association.trim_start_matches("iip-"), |row| row.fields["iamInstanceProfile"] = Value::Null),
-            Call::TerminateInstances { id } => match self.get(&id)? {
+            InstanceCall::TerminateInstances { id } => match self.get(&id)? {
                 row if row.fields["disableApiTermination"] == true => {
                     refuse("OperationNotPermitted", format!("{id} may not be terminated"))
                 }
@@ -80,10 +80,5 @@ impl Ec2 {
             (row.fields, row.parent, row.facts) =
                 (json!({}), String::new(), json!({"state": "terminated", "cause": row.facts["cause"]}))
         })
-    }
-
-    pub(super) fn association_rows(&self) -> Vec<Row> {
-        let with_profile = self.all("i-").filter(|row| row.fields["iamInstanceProfile"].is_string());
-        with_profile.map(|row| Row { id: row.id.clone(), name: format!("iip-{}", row.id), ..Row::default() }).collect()
     }
 }

@@ -1,14 +1,14 @@
 use std::sync::Arc;
 
-use drover_reconcile::{
-    kinds::launch_template::{Call, Facts, VersionFacts},
-    ports::Row,
-};
+use drover_model::calls::TemplateCall;
 use drover_spec::{kinds::LaunchTemplate, tree};
 use serde_json::{Value, json};
 
 use super::{Ec2, Made, refuse};
-use crate::scaling::{Refusal, Template, number, text};
+use crate::{
+    RawRow,
+    scaling::{Refusal, Template, number, text},
+};
 
 #[derive(Clone, Debug)]
 pub struct Versions {
@@ -23,20 +23,19 @@ impl Versions {
         self.all.get(usize::try_from(number - 1).ok()?).map(Arc::as_ref)
     }
 
-    fn row(&self, id: &str, number: i64) -> Option<Row> {
-        let facts = tree::of(&VersionFacts { number });
-        Some(Row { id: id.into(), fields: tree::of(self.get(number)?), facts, ..Row::default() })
+    fn row(&self, id: &str, number: i64) -> Option<RawRow> {
+        let facts = json!({"number": number});
+        Some(RawRow { id: id.into(), fields: tree::of(self.get(number)?), facts, ..RawRow::default() })
     }
 }
 
 impl Ec2 {
-    pub(super) fn latest_version_rows(&self) -> Vec<Row> {
+    pub(super) fn latest_version_rows(&self) -> Vec<RawRow> {
         self.templates.iter().filter_map(|(id, it)| it.row(id, it.all.len() as i64)).collect()
     }
 
-    pub(super) fn version_row(&self, id: &str) -> Option<Row> {
-        let (template, number) = id.split_once(':')?;
-        let versions = self.templates.get(template)?;
+    pub fn version_row(&self, id: &str, number: &str) -> Option<RawRow> {
+        let versions = self.templates.get(id)?;
         versions.row(id, if number == "$Default" { versions.default } else { number.parse().ok()? })
     }
 
@@ -63,26 +62,26 @@ impl Ec2 {
     }
 
     /// `revision` is set to the number of a version that the call adds.
-    pub(super) fn write_template(&mut self, call: Call, revision: &mut Option<i64>) -> Made {
+    pub(super) fn write_template(&mut self, call: TemplateCall, revision: &mut Option<i64>) -> Made {
         let version =
             |description, data: Box<_>| Arc::new(LaunchTemplate { description, data: *data, ..Default::default() });
         match call {
-            Call::CreateLaunchTemplate { name, .. } if self.templates.values().any(|it| it.name == name) => {
+            TemplateCall::CreateLaunchTemplate { name, .. } if self.templates.values().any(|it| it.name == name) => {
                 refuse("InvalidLaunchTemplateName.AlreadyExistsException", format!("{name} is taken"))
             }
-            Call::CreateLaunchTemplate { name, description, data, tags } => {
+            TemplateCall::CreateLaunchTemplate { name, description, data, tags } => {
                 let id = self.make("lt", "", json!({"name": name}), &(), &tags);
                 self.templates.insert(id.clone(), Versions { name, default: 1, all: vec![version(description, data)] });
-                self.write_template(Call::ModifyLaunchTemplate { id: id.clone(), default_version: 1 }, revision)
+                self.write_template(TemplateCall::ModifyLaunchTemplate { id: id.clone(), default_version: 1 }, revision)
                     .map(|_| Some(id))
             }
-            Call::CreateLaunchTemplateVersion { id, description, data } => {
+            TemplateCall::CreateLaunchTemplateVersion { id, description, data } => {
                 let all = &mut self.template_mut(&id)?.all;
                 all.push(version(description, data));
                 *revision = Some(all.len() as i64);
                 Ok(None)
             }
-            Call::ModifyLaunchTemplate { id, default_version } => {
+            TemplateCall::ModifyLaunchTemplate { id, default_version } => {
                 let template = self.template_mut(&id)?;
                 if template.get(default_version).is_none() {
                     return refuse(
@@ -91,9 +90,9 @@ impl Ec2 {
                     );
                 }
                 template.default = default_version;
-                self.change(&id, |row| row.facts = tree::of(&Facts { default_version }))
+                self.change(&id, |row| row.facts = json!({"default_version": default_version}))
             }
-            Call::DeleteLaunchTemplate { id } => {
+            TemplateCall::DeleteLaunchTemplate { id } => {
                 self.templates.remove(&id);
                 self.delete(&id, &[])
             }

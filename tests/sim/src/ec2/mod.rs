@@ -12,13 +12,19 @@ mod vpc;
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use drover_reconcile::ports::{Call, Part, Reply, Row};
+use drover_model::{
+    calls::{Call, Reply},
+    reads::Part,
+};
 use drover_spec::{TagValue, Tags, lifecycle::Trigger, tree};
 use jiff::Timestamp;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use crate::scaling::{Launch, Machines, Refusal, Template, list, text};
+use crate::{
+    RawRow,
+    scaling::{Launch, Machines, Refusal, Template, list, text},
+};
 
 const WITH_TOKENS: [&str; 6] = [
     "CreateLaunchTemplate",
@@ -44,7 +50,7 @@ pub struct Ec2 {
     made: u64,
     now: Timestamp,
     /// By id, whose prefix tells the kind. They are shared with the copies that serve stale reads.
-    resources: BTreeMap<String, Arc<Row>>,
+    resources: BTreeMap<String, Arc<RawRow>>,
     /// When a resource's passing state ends.
     transitions: BTreeMap<String, Timestamp>,
     /// When each of a group's instances sets its signal tag, and to what.
@@ -67,33 +73,27 @@ fn refuse<T>(code: &'static str, message: impl Into<String>) -> Result<T, Refusa
 
 impl Ec2 {
     /// `wanted` holds the query's values, for the parts that can't be listed.
-    pub fn rows(&self, part: Part, wanted: &[String]) -> Vec<Row> {
+    pub fn rows(&self, part: Part, wanted: &[String]) -> Vec<RawRow> {
         let prefix = match part {
             Part::Parameters => {
                 return wanted
                     .iter()
                     .filter_map(|id| {
-                        Some(Row { id: id.clone(), fields: self.parameters.get(id)?.as_str().into(), ..Row::default() })
+                        Some(RawRow {
+                            id: id.clone(),
+                            fields: self.parameters.get(id)?.as_str().into(),
+                            ..RawRow::default()
+                        })
                     })
                     .collect();
             }
-            Part::Groups
-            | Part::LastActivity
-            | Part::WarmPool
-            | Part::Refreshes
-            | Part::Hooks
-            | Part::Policies
-            | Part::Schedules
-            | Part::Notifications
-            | Part::Health
-            | Part::Commands
-            | Part::CommandOutput => unreachable!("{part:?} is not EC2's"),
-            Part::Claimables => return self.claimable_rows(&wanted[0]),
+            Part::Groups | Part::Hooks | Part::Policies | Part::Schedules | Part::Notifications => {
+                unreachable!("{part:?} is not EC2's")
+            }
+
             Part::Snapshots => "snap-",
             Part::LatestVersions => return self.latest_version_rows(),
-            Part::Versions => return wanted.iter().filter_map(|id| self.version_row(id)).collect(),
-            Part::Attributes => return wanted.iter().filter_map(|id| self.attribute_row(id)).collect(),
-            Part::ProfileAssociations => return self.association_rows(),
+
             Part::Templates => "lt-",
             Part::Vpcs => "vpc-",
             Part::Subnets => "subnet-",
@@ -103,7 +103,7 @@ impl Ec2 {
             Part::Interfaces => "eni-",
             Part::Instances => "i-",
         };
-        let listed = |row: &Row| {
+        let listed = |row: &RawRow| {
             let mut row = row.clone();
             row.fields
                 .as_object_mut()
@@ -123,9 +123,8 @@ impl Ec2 {
         Some(self.get(id).ok()?.tags.get(key)?.text().into())
     }
 
-    fn attribute_row(&self, id: &str) -> Option<Row> {
-        let (resource, field) = id.split_once(':')?;
-        Some(Row { id: id.into(), fields: json!({field: self.get(resource).ok()?.fields[field]}), ..Row::default() })
+    pub fn attribute(&self, id: &str, field: &str) -> Option<Value> {
+        Some(self.get(id).ok()?.fields[field].clone())
     }
 
     pub fn write(&mut self, call: &Call, token: &str) -> Result<Reply, Refusal> {
@@ -206,25 +205,26 @@ impl Ec2 {
         let (name, facts) = (text(&fields["name"]).into(), json!({"links": {}}));
         self.resources.insert(
             id.clone(),
-            Row { id: id.clone(), name, parent: vpc.into(), tags: plain(tags), fields, facts, ..Row::default() }.into(),
+            RawRow { id: id.clone(), name, parent: vpc.into(), tags: plain(tags), fields, facts, ..RawRow::default() }
+                .into(),
         );
         id
     }
 
-    fn all(&self, prefix: &'static str) -> impl Iterator<Item = &Row> {
+    fn all(&self, prefix: &'static str) -> impl Iterator<Item = &RawRow> {
         self.resources
             .range(prefix.to_owned()..)
             .map(|(_, row)| &**row)
             .take_while(move |row| row.id.starts_with(prefix))
     }
 
-    fn get(&self, id: &str) -> Result<&Row, Refusal> {
+    fn get(&self, id: &str) -> Result<&RawRow, Refusal> {
         self.resources
             .get(id)
             .map_or_else(|| refuse("InvalidID.NotFound", format!("{id} does not exist")), |row| Ok(&**row))
     }
 
-    fn change(&mut self, id: &str, change: impl FnOnce(&mut Row)) -> Made {
+    fn change(&mut self, id: &str, change: impl FnOnce(&mut RawRow)) -> Made {
         self.get(id)?;
         self.resources.get_mut(id).map(Arc::make_mut).map(change);
         Ok(None)
@@ -242,7 +242,8 @@ impl Ec2 {
     /// Refuses while any resource with one of these prefixes, other than a default one, has the id in its fields.
     fn delete(&mut self, id: &str, users: &[&'static str]) -> Made {
         self.get(id)?;
-        let uses = |row: &&Row| row.id != id && row.facts["is_default"] != true && row.fields.to_string().contains(id);
+        let uses =
+            |row: &&RawRow| row.id != id && row.facts["is_default"] != true && row.fields.to_string().contains(id);
         if let Some(user) = users.iter().flat_map(|prefix| self.all(prefix)).find(uses) {
             return refuse("DependencyViolation", format!("{id} is used by {}", user.id));
         }
@@ -252,7 +253,7 @@ impl Ec2 {
 
     /// The resource that has this association or attachment, and its other end.
     fn link(&self, link: &str) -> Result<(String, String), Refusal> {
-        let end = |row: &Arc<Row>| {
+        let end = |row: &Arc<RawRow>| {
             Some((row.id.clone(), row.facts["links"].as_object()?.iter().find(|(_, id)| *id == link)?.0.clone()))
         };
         self.resources

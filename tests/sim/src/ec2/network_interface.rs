@@ -1,13 +1,13 @@
-use drover_reconcile::kinds::network_interface::Call;
+use drover_model::calls::InterfaceCall;
 use drover_spec::{Tags, kinds::NetworkInterface};
 use serde_json::{Value, json};
 
 use super::{Ec2, Made, push, refuse, remove};
 
 impl Ec2 {
-    pub(super) fn write_interface(&mut self, call: Call) -> Made {
+    pub(super) fn write_interface(&mut self, call: InterfaceCall) -> Made {
         match call {
-            Call::CreateNetworkInterface { fields, tags } => {
+            InterfaceCall::CreateNetworkInterface { fields, tags } => {
                 let vpc = self.get(fields.subnet_id.as_deref().unwrap_or_default())?.parent.clone();
                 fields.security_groups.iter().flatten().try_for_each(|group| self.get(group).map(drop))?;
                 let given = fields.private_ip.as_ref().or(fields.private_ips.iter().flatten().next());
@@ -24,7 +24,7 @@ impl Ec2 {
                     &tags,
                 )))
             }
-            Call::ModifyNetworkInterfaceAttribute { id, fields, attachment: None } => {
+            InterfaceCall::ModifyNetworkInterfaceAttribute { id, fields, attachment: None } => {
                 // An instance shows these two of its primary interface as its own.
                 let attachment = self.get(&id)?.fields["attachment"].clone();
                 let shown =
@@ -34,28 +34,30 @@ impl Ec2 {
                 }
                 self.modify(&id, &fields)
             }
-            Call::ModifyNetworkInterfaceAttribute { fields, attachment: Some(attachment), .. } => {
+            InterfaceCall::ModifyNetworkInterfaceAttribute { fields, attachment: Some(attachment), .. } => {
                 let flag = fields.attachment.and_then(|it| it.delete_on_termination);
                 self.modify(&self.link(&attachment)?.0, &json!({"attachment": {"deleteOnTermination": flag}}))
             }
-            Call::AssignPrivateIpAddresses { id, addresses } => self.change(&id, |row| {
+            InterfaceCall::AssignPrivateIpAddresses { id, addresses } => self.change(&id, |row| {
                 addresses.into_iter().for_each(|address| push(&mut row.fields["privateIps"], address.into()))
             }),
-            Call::UnassignPrivateIpAddresses { id, addresses } => self.change(&id, |row| {
+            InterfaceCall::UnassignPrivateIpAddresses { id, addresses } => self.change(&id, |row| {
                 remove(&mut row.fields["privateIps"], |it| addresses.iter().any(|address| it == address))
             }),
-            Call::AttachNetworkInterface { id, instance, index } => {
+            InterfaceCall::AttachNetworkInterface { id, instance, index } => {
                 if self.get(&instance)?.facts["state"] != "running" {
                     return refuse("IncorrectInstanceState", format!("{instance} is not running"));
                 }
                 self.attach(&id, &instance, index, false)?;
                 self.begin(&id, "attaching", 3)
             }
-            Call::DetachNetworkInterface { attachment } => self.begin(&self.link(&attachment)?.0, "detaching", 20),
-            Call::DeleteNetworkInterface { id } if self.get(&id)?.fields["attachment"].is_object() => {
+            InterfaceCall::DetachNetworkInterface { attachment } => {
+                self.begin(&self.link(&attachment)?.0, "detaching", 20)
+            }
+            InterfaceCall::DeleteNetworkInterface { id } if self.get(&id)?.fields["attachment"].is_object() => {
                 refuse("InvalidNetworkInterface.InUse", format!("{id} is attached"))
             }
-            Call::DeleteNetworkInterface { id } => self.delete(&id, &[]),
+            InterfaceCall::DeleteNetworkInterface { id } => self.delete(&id, &[]),
         }
     }
 
@@ -82,7 +84,9 @@ impl Ec2 {
             security_groups: Some(groups.into()),
             ..Default::default()
         };
-        let id = self.write_interface(Call::CreateNetworkInterface { fields, tags: Tags::new() })?.unwrap_or_default();
+        let id = self
+            .write_interface(InterfaceCall::CreateNetworkInterface { fields, tags: Tags::new() })?
+            .unwrap_or_default();
         self.attach(&id, instance, 0, true).map(|_| Some(id))
     }
 

@@ -1,4 +1,4 @@
-use drover_reconcile::kinds::route_table::Call;
+use drover_model::calls::RouteTableCall;
 use drover_spec::{kinds::route_table::Route, tree};
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -11,26 +11,27 @@ fn same_destination(route: &Route) -> impl Fn(&Value) -> bool {
 }
 
 impl Ec2 {
-    pub(super) fn write_route_table(&mut self, call: Call) -> Made {
-        if let Call::CreateRoute { id, route } | Call::ReplaceRoute { id, route } | Call::DeleteRoute { id, route } =
-            &call
+    pub(super) fn write_route_table(&mut self, call: RouteTableCall) -> Made {
+        if let RouteTableCall::CreateRoute { id, route }
+        | RouteTableCall::ReplaceRoute { id, route }
+        | RouteTableCall::DeleteRoute { id, route } = &call
         {
             match (list(&self.get(id)?.fields["route"]).iter().any(same_destination(route)), &call) {
-                (true, Call::CreateRoute { .. }) => {
+                (true, RouteTableCall::CreateRoute { .. }) => {
                     return refuse("RouteAlreadyExists", "the table has that destination");
                 }
-                (false, Call::ReplaceRoute { .. } | Call::DeleteRoute { .. }) => {
+                (false, RouteTableCall::ReplaceRoute { .. } | RouteTableCall::DeleteRoute { .. }) => {
                     return refuse("InvalidRoute.NotFound", "there is no such route");
                 }
                 _ => {}
             }
         }
         match call {
-            Call::CreateRouteTable { vpc, tags } => {
+            RouteTableCall::CreateRouteTable { vpc, tags } => {
                 self.get(&vpc)?;
                 Ok(Some(self.make("rtb", &vpc, json!({"vpcId": vpc, "route": [], "subnetIds": []}), &(), &tags)))
             }
-            Call::CreateRoute { id, route } | Call::ReplaceRoute { id, route } => {
+            RouteTableCall::CreateRoute { id, route } | RouteTableCall::ReplaceRoute { id, route } => {
                 if let Some(target) = route.gateway_id.as_ref().or(route.network_interface_id.as_ref())
                     && self.get(target)?.parent != self.get(&id)?.parent
                 {
@@ -41,10 +42,10 @@ impl Ec2 {
                     push(&mut row.fields["route"], tree::of(&route));
                 })
             }
-            Call::DeleteRoute { id, route } => {
+            RouteTableCall::DeleteRoute { id, route } => {
                 self.change(&id, |row| remove(&mut row.fields["route"], same_destination(&route)))
             }
-            Call::AssociateRouteTable { id, subnet } => {
+            RouteTableCall::AssociateRouteTable { id, subnet } => {
                 self.get(&subnet)?;
                 if self.all("rtb-").any(|table| table.facts["links"].get(&subnet).is_some()) {
                     return refuse("Resource.AlreadyAssociated", format!("{subnet} has a table already"));
@@ -55,17 +56,17 @@ impl Ec2 {
                     push(&mut row.fields["subnetIds"], subnet.into());
                 })
             }
-            Call::DisassociateRouteTable { association } => {
+            RouteTableCall::DisassociateRouteTable { association } => {
                 let (id, subnet) = self.link(&association)?;
                 self.change(&id, |row| {
                     row.facts["links"].as_object_mut().map(|links| links.remove(&subnet));
                     remove(&mut row.fields["subnetIds"], |it| *it == subnet);
                 })
             }
-            Call::DeleteRouteTable { id } if !list(&self.get(&id)?.fields["subnetIds"]).is_empty() => {
+            RouteTableCall::DeleteRouteTable { id } if !list(&self.get(&id)?.fields["subnetIds"]).is_empty() => {
                 refuse("DependencyViolation", format!("{id} has subnets"))
             }
-            Call::DeleteRouteTable { id } => self.delete(&id, &[]),
+            RouteTableCall::DeleteRouteTable { id } => self.delete(&id, &[]),
         }
     }
 }

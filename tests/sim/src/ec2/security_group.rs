@@ -1,4 +1,4 @@
-use drover_reconcile::kinds::security_group::{Call, Rules};
+use drover_model::calls::{GroupRules, SecurityGroupCall};
 use drover_spec::{kinds::security_group::Permission, tree};
 use serde::Deserialize;
 use serde_json::json;
@@ -14,9 +14,9 @@ enum Verb {
 
 impl Ec2 {
     /// Names may repeat here, so that nothing but the engine stands between a lost reply and a second group.
-    pub(super) fn write_security_group(&mut self, call: Call) -> Made {
-        let (verb, direction, Rules { id, rules }) = match call {
-            Call::CreateSecurityGroup { name, description, vpc, tags } => {
+    pub(super) fn write_security_group(&mut self, call: SecurityGroupCall) -> Made {
+        let (verb, direction, GroupRules { id, rules }) = match call {
+            SecurityGroupCall::CreateSecurityGroup { name, description, vpc, tags } => {
                 let vpc = self.get(&vpc.unwrap_or_default())?.id.clone();
                 let defaults = json!({"ingress": [], "egress": [{"protocol": "-1", "cidrBlocks": ["0.0.0.0/0"]}]});
                 return Ok(Some(self.make(
@@ -27,13 +27,13 @@ impl Ec2 {
                     &tags,
                 )));
             }
-            Call::DeleteSecurityGroup { id } => return self.delete(&id, &["eni-", "sg-"]),
-            Call::AuthorizeSecurityGroupIngress(rules) => (Verb::Authorize, "ingress", rules),
-            Call::AuthorizeSecurityGroupEgress(rules) => (Verb::Authorize, "egress", rules),
-            Call::UpdateSecurityGroupRuleDescriptionsIngress(rules) => (Verb::Describe, "ingress", rules),
-            Call::UpdateSecurityGroupRuleDescriptionsEgress(rules) => (Verb::Describe, "egress", rules),
-            Call::RevokeSecurityGroupIngress(rules) => (Verb::Revoke, "ingress", rules),
-            Call::RevokeSecurityGroupEgress(rules) => (Verb::Revoke, "egress", rules),
+            SecurityGroupCall::DeleteSecurityGroup { id } => return self.delete(&id, &["eni-", "sg-"]),
+            SecurityGroupCall::AuthorizeSecurityGroupIngress(rules) => (Verb::Authorize, "ingress", rules),
+            SecurityGroupCall::AuthorizeSecurityGroupEgress(rules) => (Verb::Authorize, "egress", rules),
+            SecurityGroupCall::UpdateSecurityGroupRuleDescriptionsIngress(rules) => (Verb::Describe, "ingress", rules),
+            SecurityGroupCall::UpdateSecurityGroupRuleDescriptionsEgress(rules) => (Verb::Describe, "egress", rules),
+            SecurityGroupCall::RevokeSecurityGroupIngress(rules) => (Verb::Revoke, "ingress", rules),
+            SecurityGroupCall::RevokeSecurityGroupEgress(rules) => (Verb::Revoke, "egress", rules),
         };
         let mut live = Vec::<Permission>::deserialize(&self.get(&id)?.fields[direction]).unwrap_or_default();
         for rule in rules {

@@ -1,4 +1,4 @@
-use drover_reconcile::kinds::subnet::Call;
+use drover_model::calls::SubnetCall;
 use drover_spec::kinds::Subnet;
 use serde_json::{Value, json};
 
@@ -6,9 +6,9 @@ use super::{Ec2, Made, refuse, remove};
 
 impl Ec2 {
     /// Ranges may overlap here, so that nothing but the engine stands between a lost reply and a second subnet.
-    pub(super) fn write_subnet(&mut self, call: Call) -> Made {
+    pub(super) fn write_subnet(&mut self, call: SubnetCall) -> Made {
         match call {
-            Call::CreateSubnet {
+            SubnetCall::CreateSubnet {
                 fields: Subnet { vpc_id, cidr_block, ipv6_cidr_block, availability_zone, .. },
                 tags,
             } => {
@@ -20,15 +20,15 @@ impl Ec2 {
                 let taken = json!({"vpcId": vpc, "cidrBlock": cidr_block, "availabilityZone": availability_zone});
                 let id = self.make("subnet", &vpc, defaults, &taken, &tags);
                 ipv6_cidr_block
-                    .map(|range| self.write_subnet(Call::AssociateSubnetCidrBlock { id: id.clone(), range }))
+                    .map(|range| self.write_subnet(SubnetCall::AssociateSubnetCidrBlock { id: id.clone(), range }))
                     .transpose()?;
                 Ok(Some(id))
             }
-            Call::ModifySubnetAttribute { id, fields } => self.modify(&id, &fields),
-            Call::AssociateSubnetCidrBlock { id, .. } if self.get(&id)?.fields["ipv6CidrBlock"].is_string() => {
+            SubnetCall::ModifySubnetAttribute { id, fields } => self.modify(&id, &fields),
+            SubnetCall::AssociateSubnetCidrBlock { id, .. } if self.get(&id)?.fields["ipv6CidrBlock"].is_string() => {
                 refuse("InvalidSubnet.Conflict", "it has an IPv6 range already")
             }
-            Call::AssociateSubnetCidrBlock { id, range } => {
+            SubnetCall::AssociateSubnetCidrBlock { id, range } => {
                 let association = self.serial("assoc");
                 self.change(&id, |row| {
                     (row.facts["ipv6_association"], row.facts["links"]) =
@@ -36,14 +36,14 @@ impl Ec2 {
                     row.fields["ipv6CidrBlock"] = range.into();
                 })
             }
-            Call::DisassociateSubnetCidrBlock { association } => {
+            SubnetCall::DisassociateSubnetCidrBlock { association } => {
                 let (id, _) = self.link(&association)?;
                 if self.get(&id)?.fields["assignIpv6AddressOnCreation"] == true {
                     return refuse("InvalidParameterValue", "the subnet assigns addresses from that range");
                 }
                 self.change(&id, |row| (row.fields["ipv6CidrBlock"], row.facts) = (Value::Null, json!({"links": {}})))
             }
-            Call::DeleteSubnet { id } => {
+            SubnetCall::DeleteSubnet { id } => {
                 self.delete(&id, &["eni-"])?;
                 for table in self.all("rtb-").map(|table| table.id.clone()).collect::<Vec<_>>() {
                     self.change(&table, |row| {

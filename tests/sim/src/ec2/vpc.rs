@@ -1,13 +1,13 @@
-use drover_reconcile::kinds::vpc::Call;
+use drover_model::calls::VpcCall;
 use drover_spec::Tags;
 use serde_json::{Value, json};
 
 use super::{Ec2, Made, refuse};
 
 impl Ec2 {
-    pub(super) fn write_vpc(&mut self, call: Call) -> Made {
+    pub(super) fn write_vpc(&mut self, call: VpcCall) -> Made {
         match call {
-            Call::CreateVpc { fields, tags } => {
+            VpcCall::CreateVpc { fields, tags } => {
                 let defaults = json!({
                     "instanceTenancy": "default", "assignGeneratedIpv6CidrBlock": false,
                     "enableDnsSupport": true, "enableDnsHostnames": false, "enableNetworkAddressUsageMetrics": false,
@@ -21,11 +21,11 @@ impl Ec2 {
                     self.change(&default, |row| row.facts["is_default"] = true.into())?;
                 }
                 if fields.assign_generated_ipv6_cidr_block == Some(true) {
-                    self.write_vpc(Call::AssociateVpcCidrBlock { id: id.clone() })?;
+                    self.write_vpc(VpcCall::AssociateVpcCidrBlock { id: id.clone() })?;
                 }
                 self.begin(&id, "pending", 2).map(|_| Some(id))
             }
-            Call::ModifyVpcAttribute { id, fields } => {
+            VpcCall::ModifyVpcAttribute { id, fields } => {
                 let live = &self.get(&id)?.fields;
                 let [hostnames, support] = [
                     (fields.enable_dns_hostnames, "enableDnsHostnames"),
@@ -38,8 +38,8 @@ impl Ec2 {
                     self.modify(&id, &fields)
                 }
             }
-            Call::ModifyVpcTenancy { id } => self.modify(&id, &json!({"instanceTenancy": "default"})),
-            Call::AssociateVpcCidrBlock { id } => {
+            VpcCall::ModifyVpcTenancy { id } => self.modify(&id, &json!({"instanceTenancy": "default"})),
+            VpcCall::AssociateVpcCidrBlock { id } => {
                 let association = self.serial("assoc");
                 self.change(&id, |row| {
                     row.fields["assignGeneratedIpv6CidrBlock"] = true.into();
@@ -47,11 +47,11 @@ impl Ec2 {
                     row.facts["links"][&association] = association.clone().into();
                 })
             }
-            Call::DisassociateVpcCidrBlock { association } => self.change(&self.link(&association)?.0, |row| {
+            VpcCall::DisassociateVpcCidrBlock { association } => self.change(&self.link(&association)?.0, |row| {
                 row.fields["assignGeneratedIpv6CidrBlock"] = false.into();
                 (row.facts["ipv6_association"], row.facts["links"]) = (Value::Null, json!({}));
             }),
-            Call::DeleteVpc { id } => {
+            VpcCall::DeleteVpc { id } => {
                 self.delete(&id, &["subnet-", "igw-", "rtb-", "sg-"])?;
                 self.resources.retain(|_, row| row.parent != id);
                 Ok(None)

@@ -1,13 +1,15 @@
 //! Looking at the cloud and the ledger.
 
-use drover_reconcile::{
-    ledger::{Aspect, Condition, Phase, Reading, Record},
-    ports::{By, Part, Query, Row},
+use drover_model::{
+    Condition, ConditionType, Phase,
+    reads::{By, Part, Query},
 };
+use drover_reconcile::ledger::{Reading, Record};
 use drover_spec::kinds::LaunchTemplate;
 use serde_json::{Value, json};
 
 use super::{Sim, key};
+use crate::RawRow;
 
 impl Sim {
     /// The group as Auto Scaling describes it, or null.
@@ -20,12 +22,11 @@ impl Sim {
         answer.expect("a valid request")["AutoScalingGroups"][0].clone()
     }
 
-    pub fn rows(&self, part: Part) -> Vec<Row> {
-        let state = self.state();
-        state.region.read(&Query { part, by: By::All, values: Vec::new() }, state.now)
+    pub fn rows(&self, part: Part) -> Vec<RawRow> {
+        self.state().region.raw_rows(&Query { part, by: By::All, values: Vec::new() })
     }
 
-    pub fn named(&self, part: Part, name: &str) -> Option<Row> {
+    pub fn named(&self, part: Part, name: &str) -> Option<RawRow> {
         self.rows(part).into_iter().find(|row| row.name == name)
     }
 
@@ -60,7 +61,7 @@ impl Sim {
         Some(record.map_or(Phase::Working, |record| record.phase_of(&declaration)))
     }
 
-    pub fn condition(&self, of: &str, aspect: Aspect) -> Condition {
+    pub fn condition(&self, of: &str, aspect: ConditionType) -> Condition {
         self.record(of)
             .and_then(|record| record.status.condition(aspect).cloned())
             .unwrap_or_else(|| panic!("{of} has no {aspect:?}"))

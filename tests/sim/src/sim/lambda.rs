@@ -8,11 +8,8 @@ use std::{
     task::{Context, Poll, Wake, Waker},
 };
 
-use drover_reconcile::{
-    Engine, Failures,
-    ledger::Topic,
-    ports::{Hint, Result},
-};
+use drover_model::{Hint, ports::Result};
+use drover_reconcile::{Engine, Failures, ledger::Topic};
 use drover_spec::Key;
 use futures::{FutureExt, future::LocalBoxFuture};
 use jiff::{SignedDuration, Timestamp};

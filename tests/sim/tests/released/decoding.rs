@@ -2,10 +2,10 @@
 
 use std::collections::BTreeSet;
 
+use drover_model::{Declaration, ports::Result};
 use drover_reconcile::{
     Engine,
-    ledger::{Begun, Declaration, Heartbeat, Reading, Record},
-    ports::Result,
+    ledger::{Begun, Heartbeat, Reading, Record},
 };
 use drover_sim::{Work, key};
 use drover_spec::{Digest, tree};

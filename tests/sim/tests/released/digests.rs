@@ -7,14 +7,12 @@
 //! | A lifecycle step's | Run a finished step again |
 //! | A call's | Retry with a new client token, and so create a resource twice |
 
+use drover_model::calls::Call;
 use drover_sim::{Sim, minutes};
 use drover_spec::{Digest, kinds::launch_template::TemplateData, tree};
 use serde_json::{Value, json};
 
-use crate::{
-    calls,
-    fixture::{from_json, provide_volume},
-};
+use crate::fixture::{from_json, provide_volume};
 
 const MANIFEST: &str = r#"{
     "apiVersion": "drover/v1",
@@ -302,7 +300,7 @@ fn the_digest_of_a_step_covers_its_pairing_and_its_equal_predecessors_and_ignore
 #[test]
 fn calls_of_each_kind_keep_their_digests() {
     for (text, digest) in CALLS {
-        let call = tree::of(&calls::parse(&parse(text)));
+        let call = tree::of(&from_json::<Call>(&parse(text)));
         assert_eq!(Digest::of_json(&call).to_string(), *digest, "{text} is now {call}");
     }
 }

@@ -2,17 +2,17 @@
 
 use std::{fs, path::PathBuf};
 
-use drover_reconcile::{
-    lifecycle::{CLAIMABLE_TAG, Sort},
+use drover_model::{
+    calls::Call,
+    facts::ClaimableType,
     ports::{Item, Store},
+    tags::CLAIMABLE_TAG,
 };
 use drover_sim::{Sim, Work, scaling::Tuning, seconds};
 use futures::FutureExt;
 use jiff::Timestamp;
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{Value, json};
-
-use crate::calls;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -53,7 +53,7 @@ fn folder() -> PathBuf {
 /// Adds a volume that a step can claim by the tag `pool: data`.
 pub fn provide_volume(sim: &Sim) {
     let tags = from_json(&json!({CLAIMABLE_TAG: "data", "pool": "data"}));
-    sim.state().region.ec2.provide(Sort::Volume, "us-east-1a", &tags);
+    sim.state().region.ec2.provide(ClaimableType::Volume, "us-east-1a", &tags);
 }
 
 impl Message {
@@ -115,7 +115,7 @@ impl Fixture {
         for (index, AcceptedCall { at, call, token }) in self.calls.iter().enumerate() {
             advance_cloud(sim, *at);
             let token = token.clone().unwrap_or_else(|| format!("replayed-{index}"));
-            let reply = sim.state().region.write(&calls::parse(call), &token, *at);
+            let reply = sim.state().region.write(&from_json::<Call>(call), &token, *at);
             reply.unwrap_or_else(|refusal| panic!("the model refused {call}: {refusal:?}"));
         }
         advance_cloud(sim, self.now);

@@ -3,7 +3,6 @@
 //! The fixtures are in `stored`, whose README says how they were made. The tests read statuses and calls as JSON, so
 //! that they outlast changes to the engine's types.
 
-mod calls;
 mod decoding;
 mod digests;
 mod fixture;

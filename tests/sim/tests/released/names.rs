@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeSet, fmt::Display};
 
-use drover_reconcile::{Reason, ledger::Phase};
+use drover_model::{Phase, Reason};
 use drover_sim::{Sim, minutes, seconds};
 use drover_spec::lifecycle::{Trigger, Verdict};
 use serde::{Serialize, de::DeserializeOwned};

@@ -4,9 +4,10 @@ use drover_sim::seconds;
 use serde_json::json;
 
 use crate::{
-    calls,
+    fixture::from_json,
     upgrade::{GROUP, Turnover, Upgrade, with_and_without_messages},
 };
+use drover_model::calls::Call;
 
 const TERMINATE: &str = "TerminateInstanceInAutoScalingGroup";
 
@@ -154,7 +155,7 @@ fn an_instance_that_was_starting_during_the_upgrade_can_still_fail_the_roll() {
         let signal = json!({"CreateTags": {"id": newest, "tags": {"drover:signal": "failure"}}});
         // The model signals success by itself, so the failure is written again until the engine has looked.
         for _ in 0..600 {
-            upgrade.sim.by_hand(calls::parse(&signal)).unwrap();
+            upgrade.sim.by_hand(from_json::<Call>(&signal)).unwrap();
             upgrade.sim.run_for(seconds(1));
         }
         assert_stays(&mut upgrade, "Held", "RollPaused");

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use drover_reconcile::ports::Part;
+use drover_model::reads::Part;
 use drover_sim::{Sim, key, seconds};
 use serde_json::{Value, json};
 

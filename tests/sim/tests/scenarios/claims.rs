@@ -1,7 +1,4 @@
-use drover_reconcile::{
-    ledger::Phase,
-    lifecycle::{CLAIMABLE_TAG, Sort},
-};
+use drover_model::{Phase, WaitingInstance, facts::ClaimableType, tags::CLAIMABLE_TAG};
 use drover_sim::Faults;
 use drover_spec::TagValue;
 
@@ -10,7 +7,7 @@ use super::{hooks::*, rolling::*, *};
 const A: &str = "us-east-1a";
 const B: &str = "us-east-1b";
 
-fn provide(sim: &Sim, sort: Sort, zone: &str, node: &str) -> String {
+fn provide(sim: &Sim, sort: ClaimableType, zone: &str, node: &str) -> String {
     let tags = [(CLAIMABLE_TAG, "true"), ("pool", "db"), ("node", node)];
     sim.state().region.ec2.provide(
         sort,
@@ -41,7 +38,7 @@ fn ten_launches_for_three_interfaces_give_three_claims_in_the_right_zones_and_se
     for seed in 0..20 {
         let mut sim = Sim::new(seed);
 
-        let pool = [A, A, B].map(|zone| (provide(&sim, Sort::Interface, zone, ""), zone));
+        let pool = [A, A, B].map(|zone| (provide(&sim, ClaimableType::Interface, zone, ""), zone));
         sim.upload("web.yaml", &sized(10, json!([interface()])));
         sim.run_for(drover_sim::seconds(30));
         sim.state().faults = Faults { stale_read: 0.5, doubled_message: 0.5, lost_reply: 0.2, ..Faults::default() };
@@ -55,7 +52,7 @@ fn ten_launches_for_three_interfaces_give_three_claims_in_the_right_zones_and_se
         found.sort();
         held.sort();
         assert_eq!(found, held, "seed {seed}");
-        let is_clear = |it: &&drover_reconcile::lifecycle::Waiting| {
+        let is_clear = |it: &&WaitingInstance| {
             it.message.starts_with("waiting for a free interface in us-east-1") && it.message.contains(" by i-")
         };
         assert_eq!(waiting(&sim).iter().filter(is_clear).count(), 7, "seed {seed}: {:?}", waiting(&sim));
@@ -65,9 +62,9 @@ fn ten_launches_for_three_interfaces_give_three_claims_in_the_right_zones_and_se
 #[test]
 fn a_successor_waits_for_the_interface_and_gets_the_volume_and_address_that_go_with_it() {
     let mut sim = Sim::recorded(1);
-    let interfaces = ["one", "two"].map(|node| provide(&sim, Sort::Interface, A, node));
-    let [volumes, addresses] =
-        [Sort::Volume, Sort::Address].map(|sort| ["two", "one"].map(|node| provide(&sim, sort, A, node)));
+    let interfaces = ["one", "two"].map(|node| provide(&sim, ClaimableType::Interface, A, node));
+    let [volumes, addresses] = [ClaimableType::Volume, ClaimableType::Address]
+        .map(|sort| ["two", "one"].map(|node| provide(&sim, sort, A, node)));
     let steps = json!([interface(), {"attachVolume": {"pairBy": "node", "device": "/dev/sdf"}}, {"associateAddress": {"pairBy": "node"}}]);
     let lifecycle = json!({"onLaunch": {"steps": steps}, "onTerminate": {"steps": [{"sleep": "3m"}]}});
     push(&mut sim, &hooked(lifecycle, json!({})));
@@ -86,7 +83,7 @@ fn a_successor_waits_for_the_interface_and_gets_the_volume_and_address_that_go_w
 #[test]
 fn an_instance_that_is_terminated_during_its_steps_releases_its_claims() {
     let mut sim = Sim::recorded(1);
-    let id = provide(&sim, Sort::Interface, A, "");
+    let id = provide(&sim, ClaimableType::Interface, A, "");
     push(
         &mut sim,
         &hooked(json!({"onLaunch": {"steps": [interface(), {"sleep": "3m"}]}}), json!({"forProvider": {"minSize": 1}})),
@@ -100,8 +97,8 @@ fn an_instance_that_is_terminated_during_its_steps_releases_its_claims() {
 fn what_is_not_claimable_or_in_another_zone_is_left_and_that_is_reported_at_once() {
     let mut sim = Sim::recorded(1);
     let tags = [("pool".into(), TagValue::Plain("db".into()))].into();
-    let unmarked = sim.state().region.ec2.provide(Sort::Interface, A, &tags);
-    let elsewhere = provide(&sim, Sort::Interface, B, "");
+    let unmarked = sim.state().region.ec2.provide(ClaimableType::Interface, A, &tags);
+    let elsewhere = provide(&sim, ClaimableType::Interface, B, "");
     push(&mut sim, &hooked(json!({"onLaunch": {"steps": [interface()]}}), json!({})));
     assert_eq!([holder(&sim, &unmarked), holder(&sim, &elsewhere)], [None, None]);
     let cause = "no interface in us-east-1a has the tags drover:claimable, pool=db";
@@ -115,7 +112,7 @@ fn a_roll_surges_only_as_far_as_there_are_spares_and_otherwise_terminates_first(
         let text =
             |image| rolled(image, json!({"rollout": rollout, "lifecycle": {"onLaunch": {"steps": [interface()]}}}));
         let mut sim = Sim::recorded(1);
-        (0..4 + spares).for_each(|_| drop(provide(&sim, Sort::Interface, A, "")));
+        (0..4 + spares).for_each(|_| drop(provide(&sim, ClaimableType::Interface, A, "")));
         sim.upload("web.yaml", &text("ami-1"));
         sim.run_for(minutes(5));
         sim.upload("web.yaml", &text("ami-2"));

@@ -1,8 +1,9 @@
-use drover_reconcile::{
-    Action, Reason,
-    ledger::{Aspect, Phase, Truth},
-    ports::{Call, Happening, Part, Source},
+use drover_model::{
+    ConditionStatus, ConditionType, EventType, Phase, Reason, Source,
+    calls::{Call, TemplateCall},
+    reads::Part,
 };
+use drover_reconcile::Action;
 use drover_sim::{key, seconds};
 
 use super::*;
@@ -13,16 +14,16 @@ fn an_upload_makes_the_fleet_in_two_calls_and_says_when_it_is_ready() {
     sim.upload("web.yaml", &plain_fleet());
     sim.run_for(seconds(5));
     assert_eq!(sim.take_actions(), ["CreateLaunchTemplate", "CreateAutoScalingGroup"]);
-    let ready = sim.condition(GROUP, Aspect::Ready);
+    let ready = sim.condition(GROUP, ConditionType::Ready);
     assert_eq!(
         (ready.status, ready.reason, &*ready.message),
-        (Truth::False, Reason::Capacity, "0 of 2 units are in service and healthy")
+        (ConditionStatus::False, Reason::Capacity, "0 of 2 units are in service and healthy")
     );
 
     sim.run_for(minutes(1));
     assert_eq!(sim.phase(GROUP), Some(Phase::Ready));
-    let events: Vec<_> = sim.state().events.iter().map(|event| (event.happening, event.key.to_string())).collect();
-    assert_eq!(events, [(Happening::Ready, TEMPLATE.into()), (Happening::Ready, GROUP.into())]);
+    let events: Vec<_> = sim.state().events.iter().map(|event| (event.r#type, event.key.to_string())).collect();
+    assert_eq!(events, [(EventType::Ready, TEMPLATE.into()), (EventType::Ready, GROUP.into())]);
 }
 
 #[test]
@@ -31,7 +32,7 @@ fn a_group_put_before_its_template_waits_and_is_woken() {
     sim.next_sweep = None;
     sim.put(Source::Item(GROUP.into()), Some(&group(json!({})).to_string()));
     sim.run_for(minutes(3));
-    assert_eq!(sim.condition(GROUP, Aspect::Synced).reason, Reason::ReferenceNotFound);
+    assert_eq!(sim.condition(GROUP, ConditionType::Synced).reason, Reason::ReferenceNotFound);
     sim.put(Source::Item(TEMPLATE.into()), Some(&template(json!({})).to_string()));
     sim.run_for(seconds(5));
     assert_eq!(sim.take_actions(), ["CreateLaunchTemplate", "CreateAutoScalingGroup"]);
@@ -168,11 +169,7 @@ fn a_preview_shows_what_the_pass_then_does_and_writes_nothing() {
 fn user_data_shows_only_as_a_size_and_a_hash() {
     let mut sim = running(&fleet(json!({"forProvider": {"userDataText": "hunter2"}}), json!({})));
     let id = sim.named(Part::Templates, "web").unwrap().id;
-    let call = drover_reconcile::kinds::launch_template::Call::CreateLaunchTemplateVersion {
-        id,
-        description: None,
-        data: Box::default(),
-    };
+    let call = TemplateCall::CreateLaunchTemplateVersion { id, description: None, data: Box::default() };
     sim.by_hand(Call::Template(call)).unwrap();
     much_later(&mut sim);
     let history = sim.with(async |engine| engine.ledger.history(&key(TEMPLATE)).await).unwrap();

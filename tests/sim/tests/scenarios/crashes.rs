@@ -1,6 +1,6 @@
 //! A worker that dies between two steps that belong together.
 
-use drover_reconcile::ports::Part;
+use drover_model::reads::Part;
 use drover_sim::{
     ScriptedFault::{CrashAfterCall, CrashAfterDelete, CrashAfterPut},
     seconds,

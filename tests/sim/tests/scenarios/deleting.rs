@@ -1,8 +1,4 @@
-use drover_reconcile::{
-    OWNER_TAG, Reason,
-    ledger::{Aspect, Phase},
-    ports::{Happening, Part, Source},
-};
+use drover_model::{ConditionType, EventType, Phase, Reason, Source, reads::Part, tags::OWNER_TAG};
 use drover_sim::{key, seconds};
 
 use super::*;
@@ -45,7 +41,7 @@ fn force_delete_does_not_drain() {
 fn deletion_never_cascades_to_a_declared_or_a_foreign_group() {
     let mut sim = running(&plain_fleet());
     assert_eq!(push(&mut sim, &fleet(absent(), json!({}))), NOTHING);
-    assert_eq!(sim.condition(TEMPLATE, Aspect::Synced).message, "still used by AutoscalingGroup/web");
+    assert_eq!(sim.condition(TEMPLATE, ConditionType::Synced).message, "still used by AutoscalingGroup/web");
 
     let request = json!({
         "AutoScalingGroupName": "theirs", "MinSize": 0, "MaxSize": 0, "AvailabilityZones": ["us-east-1a"],
@@ -53,7 +49,7 @@ fn deletion_never_cascades_to_a_declared_or_a_foreign_group() {
     });
     sim.scale_by_hand("CreateAutoScalingGroup", request).unwrap();
     assert_eq!(push(&mut sim, &fleet(absent(), absent())), IN_ORDER[..2]);
-    let synced = sim.condition(TEMPLATE, Aspect::Synced);
+    let synced = sim.condition(TEMPLATE, ConditionType::Synced);
     assert_eq!((synced.reason, &*synced.message), (Reason::InUse, "still used by the Auto Scaling group theirs"));
 }
 
@@ -114,7 +110,7 @@ fn a_slow_deletion_is_followed_forty_times_at_fifteen_seconds_and_then_stalls_wi
         ids[0].as_str().unwrap(),
         ids[1].as_str().unwrap()
     );
-    assert!(sim.condition(GROUP, Aspect::Synced).message.starts_with(&cause));
+    assert!(sim.condition(GROUP, ConditionType::Synced).message.starts_with(&cause));
 
     sim.durations.clear();
     let mut dues = Vec::new();
@@ -125,9 +121,9 @@ fn a_slow_deletion_is_followed_forty_times_at_fifteen_seconds_and_then_stalls_wi
     assert_eq!((dues.len(), sim.durations.len()), (40, 40));
     assert!(dues.windows(2).all(|pair| pair[1].duration_since(pair[0]).as_secs() == 15));
     assert!(sim.durations.iter().all(|virtual_time| *virtual_time < seconds(1)), "an invocation slept");
-    let synced = sim.condition(GROUP, Aspect::Synced);
+    let synced = sim.condition(GROUP, ConditionType::Synced);
     assert!(synced.reason == Reason::Stalled && synced.message.contains(&cause), "{synced:?}");
-    assert_eq!(sim.state().events.iter().filter(|event| event.happening == Happening::Stalled).count(), 1);
+    assert_eq!(sim.state().events.iter().filter(|event| event.r#type == EventType::Stalled).count(), 1);
 
     sim.scale_by_hand("SetInstanceProtection", protect(false)).unwrap();
     much_later(&mut sim);

@@ -1,15 +1,14 @@
-use drover_reconcile::{
-    Reason,
-    kinds::launch_template,
-    ledger::{Aspect, Phase},
-    ports::{Call, Happening, Part},
+use drover_model::{
+    ConditionType, EventType, Phase, Reason,
+    calls::{Call, TemplateCall},
+    reads::Part,
 };
 use drover_spec::{TagValue, kinds::launch_template::TemplateData};
 
 use super::*;
 
 fn drift_events(sim: &Sim) -> usize {
-    sim.state().events.iter().filter(|event| event.happening == Happening::Drifted).count()
+    sim.state().events.iter().filter(|event| event.r#type == EventType::Drifted).count()
 }
 
 #[test]
@@ -27,7 +26,7 @@ fn report_mode_tells_once_and_still_applies_edits() {
     let mut sim = running(&fleet(json!({}), spec(2)));
     update_by_hand(&sim, json!({"MaxSize": 40}));
     assert_eq!(much_later(&mut sim), NOTHING);
-    assert_eq!((sim.condition(GROUP, Aspect::Synced).reason, drift_events(&sim)), (Reason::Drifted, 1));
+    assert_eq!((sim.condition(GROUP, ConditionType::Synced).reason, drift_events(&sim)), (Reason::Drifted, 1));
     push(&mut sim, &fleet(json!({}), spec(1)));
     assert_eq!(json!([sim.group("web")["MinSize"], sim.group("web")["MaxSize"]]), json!([1, 40]));
 }
@@ -46,12 +45,8 @@ fn a_version_added_by_hand_never_reaches_the_group_and_its_repair_does_not_move_
         sim.named(Part::Templates, "web").unwrap().id,
         TemplateData { image_id: Some("ami-x".into()), ..Default::default() },
     );
-    sim.by_hand(Call::Template(launch_template::Call::CreateLaunchTemplateVersion {
-        id,
-        description: None,
-        data: data.into(),
-    }))
-    .unwrap();
+    sim.by_hand(Call::Template(TemplateCall::CreateLaunchTemplateVersion { id, description: None, data: data.into() }))
+        .unwrap();
     assert_eq!(much_later(&mut sim), ["CreateLaunchTemplateVersion"]);
     assert_eq!(sim.group("web")["LaunchTemplate"]["Version"], "1");
 
@@ -66,7 +61,7 @@ fn a_version_added_by_hand_never_reaches_the_group_and_its_repair_does_not_move_
 fn a_template_deleted_by_hand_is_made_again_and_the_group_follows() {
     let mut sim = running(&plain_fleet());
     let id = sim.named(Part::Templates, "web").unwrap().id;
-    sim.by_hand(Call::Template(launch_template::Call::DeleteLaunchTemplate { id })).unwrap();
+    sim.by_hand(Call::Template(TemplateCall::DeleteLaunchTemplate { id })).unwrap();
     assert_eq!(much_later(&mut sim), ["CreateLaunchTemplate", "UpdateAutoScalingGroup"]);
     assert_eq!(sim.group("web")["LaunchTemplate"]["LaunchTemplateId"], sim.named(Part::Templates, "web").unwrap().id);
 }
@@ -113,8 +108,7 @@ fn a_field_listed_in_init_provider_after_creation_lets_no_version_by_hand_throug
     push(&mut sim, &fleet(json!({"initProvider": {"keyName": "ops"}}), json!({})));
     let (id, data) =
         (sim.id(TEMPLATE), TemplateData { key_name: Some("intruder".into()), ..sim.versions("web")[0].data.clone() });
-    sim.by_hand(launch_template::Call::CreateLaunchTemplateVersion { id, description: None, data: data.into() }.into())
-        .unwrap();
+    sim.by_hand(TemplateCall::CreateLaunchTemplateVersion { id, description: None, data: data.into() }.into()).unwrap();
     much_later(&mut sim);
     assert_eq!(sim.group("web")["LaunchTemplate"]["Version"], "1");
 }

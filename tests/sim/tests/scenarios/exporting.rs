@@ -1,4 +1,5 @@
-use drover_reconcile::{Action, Selection, kinds::launch_template, ports::Call};
+use drover_model::calls::{Call, TemplateCall};
+use drover_reconcile::{Action, Selection};
 use drover_spec::{Kind, print, tree};
 use fastrand::Rng;
 
@@ -13,7 +14,7 @@ fn export(sim: &Sim, selection: Selection) -> (String, Value) {
 
 fn template_by_hand(sim: &Sim, name: &str, data: Value) -> String {
     let (name, data) = (name.into(), serde_json::from_value(data).unwrap());
-    let call = launch_template::Call::CreateLaunchTemplate { name, description: None, data, tags: Default::default() };
+    let call = TemplateCall::CreateLaunchTemplate { name, description: None, data, tags: Default::default() };
     sim.by_hand(call.into()).unwrap().id.unwrap()
 }
 
@@ -38,11 +39,8 @@ fn whatever_was_made_by_hand_is_adopted_with_no_write_but_tags_and_then_planned_
         let id = template_by_hand(&sim, "web (old)", tree::merge(&json!({"imageId": "ami-1"}), &some(rng, data)));
         if rng.bool() {
             let data = serde_json::from_value(json!({"imageId": "ami-2"})).unwrap();
-            let call = launch_template::Call::CreateLaunchTemplateVersion {
-                id: id.clone(),
-                description: Some("2".into()),
-                data,
-            };
+            let call =
+                TemplateCall::CreateLaunchTemplateVersion { id: id.clone(), description: Some("2".into()), data };
             sim.by_hand(call.into()).unwrap();
         }
         let choice = json!({"LaunchTemplateId": id, "Version": rng.choice(["1", "$Latest", "$Default"])});

@@ -1,4 +1,4 @@
-use drover_reconcile::{ledger::Phase, ports::Part};
+use drover_model::{Phase, reads::Part};
 use drover_sim::{Faults, seconds};
 
 use super::*;
@@ -141,7 +141,9 @@ fn load_balancer_capacity_is_awaited_at_creation_or_always_as_asked() {
         fail(&sim, &["old"]);
         push(&mut sim, &spec(4));
         assert!(
-            sim.condition(GROUP, Aspect::Ready).message.starts_with("0 of 2 units are healthy in every load balancer")
+            sim.condition(GROUP, ConditionType::Ready)
+                .message
+                .starts_with("0 of 2 units are healthy in every load balancer")
         );
         fail(&sim, &[]);
         sim.run_for(seconds(20));

@@ -1,9 +1,9 @@
 use std::collections::BTreeMap;
 
-use drover_reconcile::{
-    ledger::Phase,
-    lifecycle::{Call as Step, Waiting},
-    ports::{Call, Happening},
+use drover_model::{
+    EventType, Phase, WaitingInstance,
+    calls::{Call, LifecycleCall},
+    reads::Part,
 };
 use drover_sim::{Faults, key, scaling::Refusal, seconds};
 use drover_spec::TagValue;
@@ -39,22 +39,23 @@ pub fn states(sim: &Sim) -> Vec<String> {
     instances(sim).iter().map(|it| it["LifecycleState"].as_str().unwrap().into()).collect()
 }
 
-pub fn waiting(sim: &Sim) -> Vec<Waiting> {
+pub fn waiting(sim: &Sim) -> Vec<WaitingInstance> {
     sim.with(async |engine| engine.ledger.waiting(&key(GROUP), engine.now()).await).unwrap()
 }
 
-fn steps(sim: &Sim) -> Vec<Step> {
+fn steps(sim: &Sim) -> Vec<LifecycleCall> {
     let step = |call: &Call| if let Call::Lifecycle(step) = call { Some(step.clone()) } else { None };
     sim.state().writes.iter().filter_map(|write| step(&write.call)).collect()
 }
 
 fn results(sim: &Sim) -> Vec<String> {
-    let result = |step| if let Step::CompleteLifecycleAction { result, .. } = step { Some(result) } else { None };
+    let result =
+        |step| if let LifecycleCall::CompleteLifecycleAction { result, .. } = step { Some(result) } else { None };
     steps(sim).into_iter().filter_map(result).collect()
 }
 
 fn invoked(sim: &Sim) -> Vec<String> {
-    let name = |step| if let Step::Invoke { function, .. } = step { Some(function) } else { None };
+    let name = |step| if let LifecycleCall::Invoke { function, .. } = step { Some(function) } else { None };
     steps(sim).into_iter().filter_map(name).collect()
 }
 
@@ -92,7 +93,7 @@ fn a_command_and_a_snapshot_whose_answers_were_lost_are_looked_up_and_an_invocat
         started(&text.replace(r#""minSize":2"#, r#""minSize":4"#), Faults { lost_reply: 0.5, ..Faults::default() });
     sim.run_for(minutes(30));
     let key = |step| {
-        if let Step::Invoke { payload, .. } = step {
+        if let LifecycleCall::Invoke { payload, .. } = step {
             Some(payload["drover"]["idempotencyKey"].to_string())
         } else {
             None
@@ -107,7 +108,7 @@ fn a_command_and_a_snapshot_whose_answers_were_lost_are_looked_up_and_an_invocat
 fn a_step_that_outlasts_the_heartbeat_timeout_finishes() {
     let lifecycle = json!({"onLaunch": {"timeout": "3h", "steps": [command("sleep 7200")]}});
     let mut sim = started(&hooked(lifecycle, json!({})), Faults::default());
-    let [Waiting { step, deadline, .. }, _] = &waiting(&sim)[..] else { panic!("two wait") };
+    let [WaitingInstance { step, deadline, .. }, _] = &waiting(&sim)[..] else { panic!("two wait") };
     assert_eq!((&**step, deadline.duration_since(sim.now()).as_mins()), ("runCommand", 178));
     sim.run_for(minutes(125));
     assert_eq!((states(&sim), timeouts(&sim), counts(&sim)["SendCommand"]), (vec!["InService".into(); 2], 0, 2));
@@ -121,7 +122,7 @@ fn at_the_timeout_the_action_is_completed_with_its_verdict_and_reported() {
         let sim = started(&hooked(lifecycle, json!({})), Faults::default());
         assert_eq!((results(&sim), timeouts(&sim)), (vec![result.into(); 2], 0));
         assert!(history(&sim).contains("runCommand: not done in 1m; the command"), "{}", history(&sim));
-        assert_eq!(sim.state().events.iter().filter(|it| it.happening == Happening::ActionFailed).count(), 2);
+        assert_eq!(sim.state().events.iter().filter(|it| it.r#type == EventType::ActionFailed).count(), 2);
     }
 }
 
@@ -187,8 +188,8 @@ fn a_return_to_the_pool_is_no_termination_and_clears_the_signals() {
         sim.run_for(minutes(3));
     }
     assert_eq!(invoked(&sim), ["warm", "warm", "launch", "return", "launch", "return"]);
-    let signalled = |row: &&drover_reconcile::ports::Row| row.tags.contains_key("drover:signal");
-    assert_eq!(sim.rows(drover_reconcile::ports::Part::Instances).iter().filter(signalled).count(), 1);
+    let signalled = |row: &&drover_sim::RawRow| row.tags.contains_key("drover:signal");
+    assert_eq!(sim.rows(Part::Instances).iter().filter(signalled).count(), 1);
 }
 
 #[test]

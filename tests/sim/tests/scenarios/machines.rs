@@ -1,8 +1,8 @@
 //! Instances and interfaces.
 
-use drover_reconcile::{
-    kinds::{instance, network_interface},
-    ledger::Phase,
+use drover_model::{
+    Phase,
+    calls::{InstanceCall, InterfaceCall},
 };
 use drover_sim::seconds;
 use drover_spec::{kinds::Instance, tree};
@@ -61,10 +61,8 @@ fn an_interface_moves_to_another_instance_or_index_without_blocking() {
 fn an_interface_that_never_declared_an_attachment_is_left_to_whoever_attaches_it() {
     let mut sim = networked();
     push(&mut sim, &with_interface(json!({})));
-    sim.by_hand(
-        network_interface::Call::AttachNetworkInterface { id: sim.id(NIC), instance: sim.id(ONE), index: 1 }.into(),
-    )
-    .unwrap();
+    sim.by_hand(InterfaceCall::AttachNetworkInterface { id: sim.id(NIC), instance: sim.id(ONE), index: 1 }.into())
+        .unwrap();
     sim.upload("web.yaml", &file(&[machine("one", json!({})), machine("two", json!({}))]));
     assert_eq!(much_later(&mut sim), NOTHING);
     assert_eq!(synced(&sim, NIC), (Reason::InUse, format!("still used by {}", sim.id(ONE))));
@@ -122,7 +120,7 @@ fn the_rest_of_an_instance_is_immutable_even_where_aws_does_not_show_it() {
 fn a_terminated_instance_is_absent_and_its_interface_follows_its_successor() {
     let mut sim = networked();
     push(&mut sim, &with_interface(attached("one", 1)));
-    sim.by_hand(instance::Call::TerminateInstances { id: sim.id(ONE) }.into()).unwrap();
+    sim.by_hand(InstanceCall::TerminateInstances { id: sim.id(ONE) }.into()).unwrap();
     assert_eq!(much_later(&mut sim), ["RunInstances", "AttachNetworkInterface"]);
     assert_eq!(sim.live(NIC)["attachment"]["instanceId"], sim.id(ONE));
 }
@@ -136,7 +134,7 @@ fn termination_protection_is_lifted_only_if_drover_set_it() {
 
     push(&mut sim, &one(json!({})));
     let fields = Instance { disable_api_termination: Some(true), ..Instance::default() }.into();
-    sim.by_hand(instance::Call::ModifyInstanceAttribute { id: sim.id(ONE), fields }.into()).unwrap();
+    sim.by_hand(InstanceCall::ModifyInstanceAttribute { id: sim.id(ONE), fields }.into()).unwrap();
     assert_eq!((push(&mut sim, &absent), synced(&sim, ONE).0), (vec![], Reason::Protected));
 }
 

@@ -27,11 +27,8 @@ mod sources;
 mod stale_reads;
 mod sweeping;
 
-use drover_reconcile::{
-    Preview, Reason,
-    ledger::{Aspect, Declaration},
-    ports::Source,
-};
+use drover_model::{ConditionType, Declaration, Reason, Source};
+use drover_reconcile::Preview;
 use drover_sim::{Sim, minutes};
 use serde_json::{Value, json};
 
@@ -143,7 +140,7 @@ fn networked() -> Sim {
 }
 
 fn synced(sim: &Sim, key: &str) -> (Reason, String) {
-    let condition = sim.condition(key, Aspect::Synced);
+    let condition = sim.condition(key, ConditionType::Synced);
     (condition.reason, condition.message)
 }
 

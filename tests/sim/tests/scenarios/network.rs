@@ -1,9 +1,9 @@
-use drover_reconcile::{
-    Action,
-    kinds::{internet_gateway, network_interface, route_table, subnet, vpc},
-    ledger::Phase,
-    ports::Part,
+use drover_model::{
+    Phase,
+    calls::{GatewayCall, InterfaceCall, RouteTableCall, SubnetCall, VpcCall},
+    reads::Part,
 };
+use drover_reconcile::Action;
 use drover_spec::{
     Tags,
     kinds::{NetworkInterface, Vpc},
@@ -78,11 +78,8 @@ fn a_foreign_interface_in_a_subnet_is_named_and_never_deleted() {
         description: Some("a database".into()),
         ..Default::default()
     };
-    let foreign = sim
-        .by_hand(network_interface::Call::CreateNetworkInterface { fields, tags: Tags::new() }.into())
-        .unwrap()
-        .id
-        .unwrap();
+    let foreign =
+        sim.by_hand(InterfaceCall::CreateNetworkInterface { fields, tags: Tags::new() }.into()).unwrap().id.unwrap();
     sim.upload(
         "network.yaml",
         &file(
@@ -96,7 +93,7 @@ fn a_foreign_interface_in_a_subnet_is_named_and_never_deleted() {
         synced(&sim, "Subnet/a"),
         (Reason::InUse, format!("still used by the network interface {foreign} (a database)"))
     );
-    sim.by_hand(network_interface::Call::DeleteNetworkInterface { id: foreign }.into()).unwrap();
+    sim.by_hand(InterfaceCall::DeleteNetworkInterface { id: foreign }.into()).unwrap();
     assert_eq!(much_later(&mut sim), ["DeleteSubnet", "DeleteVpc"]);
 }
 
@@ -129,9 +126,9 @@ fn the_sweep_repairs_every_kind_and_what_cannot_be_listed_within_the_hour() {
         (sim.id("RouteTable/shop"), serde_json::from_value(sim.live("RouteTable/shop")["route"][0].clone()).unwrap());
     let subnet = serde_json::from_value(json!({"mapPublicIpOnLaunch": false})).unwrap();
     for call in [
-        route_table::Call::DeleteRoute { id: table, route }.into(),
-        subnet::Call::ModifySubnetAttribute { id: sim.id("Subnet/shop-a"), fields: subnet }.into(),
-        vpc::Call::ModifyVpcAttribute {
+        RouteTableCall::DeleteRoute { id: table, route }.into(),
+        SubnetCall::ModifySubnetAttribute { id: sim.id("Subnet/shop-a"), fields: subnet }.into(),
+        VpcCall::ModifyVpcAttribute {
             id: sim.id("VPC/shop"),
             fields: Vpc { enable_dns_hostnames: Some(false), ..Vpc::default() },
         }
@@ -163,13 +160,12 @@ fn a_gateway_moves_only_to_a_vpc_that_exists_and_has_none() {
 
     let (main, second, moved) =
         (sim.id("VPC/main"), sim.id("VPC/second"), gateway(json!({"vpcIdRef": {"name": "second"}})));
-    let id =
-        sim.by_hand(internet_gateway::Call::CreateInternetGateway { tags: Tags::new() }.into()).unwrap().id.unwrap();
-    sim.by_hand(internet_gateway::Call::AttachInternetGateway { id: id.clone(), vpc: second.clone() }.into()).unwrap();
+    let id = sim.by_hand(GatewayCall::CreateInternetGateway { tags: Tags::new() }.into()).unwrap().id.unwrap();
+    sim.by_hand(GatewayCall::AttachInternetGateway { id: id.clone(), vpc: second.clone() }.into()).unwrap();
     assert_eq!(planned(&sim, &moved, "InternetGateway/out"), json!([["vpcId", main, second]]));
     assert_eq!((push(&mut sim, &moved), synced(&sim, "InternetGateway/out").0), (vec![], Reason::InUse));
 
-    sim.by_hand(internet_gateway::Call::DetachInternetGateway { id, vpc: second }.into()).unwrap();
+    sim.by_hand(GatewayCall::DetachInternetGateway { id, vpc: second }.into()).unwrap();
     assert_eq!(much_later(&mut sim), ["DetachInternetGateway", "AttachInternetGateway"]);
     assert_eq!(push(&mut sim, &gateway(json!({}))), ["DetachInternetGateway"]);
 }
@@ -201,7 +197,7 @@ fn init_provider_reaches_fields_that_the_create_call_lacks_and_is_then_left() {
     let mut sim = running(&manifest("VPC", "own", vpc("own")["spec"].clone(), spec).to_string());
     assert_eq!(sim.live("VPC/own")["enableDnsHostnames"], true);
     let fields = Vpc { enable_dns_hostnames: Some(false), ..Vpc::default() };
-    sim.by_hand(vpc::Call::ModifyVpcAttribute { id: sim.id("VPC/own"), fields }.into()).unwrap();
+    sim.by_hand(VpcCall::ModifyVpcAttribute { id: sim.id("VPC/own"), fields }.into()).unwrap();
     sim.sync();
     assert_eq!(much_later(&mut sim), NOTHING);
 }

@@ -1,7 +1,7 @@
-use drover_reconcile::{
-    HOME_TAG, Home, OWNER_TAG, Reason,
-    ledger::{Aspect, Phase},
-    ports::Part,
+use drover_model::{
+    ConditionType, Home, Phase, Reason,
+    reads::Part,
+    tags::{HOME_TAG, OWNER_TAG},
 };
 
 use super::*;
@@ -19,7 +19,7 @@ fn with_foreign_group(tags: Value) -> Sim {
 }
 
 fn reason(sim: &Sim) -> Reason {
-    sim.condition(GROUP, Aspect::Synced).reason
+    sim.condition(GROUP, ConditionType::Synced).reason
 }
 
 #[test]
@@ -81,7 +81,7 @@ fn an_external_name_that_was_never_seen_creates_nothing() {
         &file(&[adopting(template(json!({})), "lt-0123456789abcdef0"), adopting(group(json!({})), "typo")]),
     );
     assert_eq!(
-        (calls, reason(&sim), sim.condition(TEMPLATE, Aspect::Synced).reason),
+        (calls, reason(&sim), sim.condition(TEMPLATE, ConditionType::Synced).reason),
         (vec![], Reason::NotFound, Reason::NotFound)
     );
 }

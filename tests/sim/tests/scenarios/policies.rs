@@ -1,4 +1,4 @@
-use drover_reconcile::{ledger::Phase, ports::Part};
+use drover_model::{Phase, reads::Part};
 
 use super::*;
 

@@ -1,4 +1,4 @@
-use drover_reconcile::ledger::Phase;
+use drover_model::Phase;
 
 use super::*;
 

@@ -1,4 +1,4 @@
-use drover_reconcile::ledger::{Order, Phase};
+use drover_model::{Order, Phase};
 use drover_spec::tree;
 
 use super::{rolling::*, *};

@@ -1,9 +1,7 @@
 //! Repairs that wait, so as not to make an incident worse.
 
-use drover_reconcile::{
-    ledger::Phase,
-    ports::{Actor, Happening, Hint},
-};
+use drover_model::{Actor, EventType, Hint, Phase};
+use drover_reconcile::ledger::Note;
 use drover_sim::{key, seconds};
 
 use super::{rolling::*, *};
@@ -30,8 +28,8 @@ fn scaled_up(spec: Value) -> Sim {
     sim
 }
 
-fn told(sim: &Sim, happening: Happening) -> usize {
-    sim.state().events.iter().filter(|event| event.happening == happening).count()
+fn told(sim: &Sim, happening: EventType) -> usize {
+    sim.state().events.iter().filter(|event| event.r#type == happening).count()
 }
 
 #[test]
@@ -40,7 +38,7 @@ fn a_repair_that_would_terminate_is_announced_once_and_waits_for_the_delay() {
         let mut sim = scaled_up(json!({"drift": {"scaleInDelay": delay}}));
         sim.run_for(minutes(length) - seconds(5));
         assert_eq!((sim.take_actions(), ids(&sim).len(), sim.phase(GROUP)), (vec![], 8, Some(Phase::Drifted)));
-        assert_eq!((synced(&sim, GROUP).0, told(&sim, Happening::ScaleInPending)), (Reason::ScaleInPending, 1));
+        assert_eq!((synced(&sim, GROUP).0, told(&sim, EventType::ScaleInPending)), (Reason::ScaleInPending, 1));
         sim.run_for(seconds(12));
         assert_eq!((sim.take_actions(), sizes(&sim)), (vec![UPDATE.into()], json!([2, 4, 4, []])));
     }
@@ -96,7 +94,7 @@ fn only_what_would_terminate_waits_and_an_edit_never_does() {
 fn a_field_that_keeps_being_changed_is_left_for_an_hour_with_the_rivals_name_and_others_are_still_repaired() {
     let mut sim = running(&plain_fleet());
     let repairs: usize = (0..20).map(|_| change(&mut sim, json!({"MaxSize": 40})).len()).sum();
-    assert_eq!((repairs, synced(&sim, GROUP).0, told(&sim, Happening::Contested)), (3, Reason::Contested, 1));
+    assert_eq!((repairs, synced(&sim, GROUP).0, told(&sim, EventType::Contested)), (3, Reason::Contested, 1));
     assert!(synced(&sim, GROUP).1.starts_with(&format!("AWS differs in maxSize; {RIVAL} keeps changing it")));
     assert_eq!(change(&mut sim, json!({"MinSize": 1})), [UPDATE]);
     sim.run_for(minutes(58));
@@ -119,9 +117,7 @@ fn the_history_has_the_actor_and_the_field_before_and_after() {
     let mut sim = running(&plain_fleet());
     change(&mut sim, json!({"MaxSize": 40}));
     let notes = sim.with(async |engine| engine.ledger.history(&key(GROUP)).await).unwrap();
-    let shown = |it: &drover_reconcile::ledger::Note| {
-        it.changes.first().map(|change| json!([it.by, change.path, change.before, change.after]))
-    };
+    let shown = |it: &Note| it.changes.first().map(|change| json!([it.by, change.path, change.before, change.after]));
     let changes: Vec<_> = notes.iter().filter_map(shown).skip(1).collect();
     assert_eq!(changes, [json!([RIVAL, "maxSize", 4, 40]), json!(["drover", "maxSize", 40, 4])]);
 }

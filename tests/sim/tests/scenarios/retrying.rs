@@ -1,7 +1,4 @@
-use drover_reconcile::{
-    Reason,
-    ledger::{Aspect, Phase},
-};
+use drover_model::{ConditionType, Phase, Reason};
 use drover_sim::{scaling::Refusal, seconds};
 
 use super::*;
@@ -17,7 +14,7 @@ fn a_permanent_error_stalls_at_once_in_the_words_of_aws_and_each_sweep_tries_aga
     let mut sim = refusing("AccessDenied", "not authorized to perform iam:PassRole");
     sim.upload("web.yaml", &plain_fleet());
     sim.run_for(seconds(5));
-    let synced = sim.condition(GROUP, Aspect::Synced);
+    let synced = sim.condition(GROUP, ConditionType::Synced);
     assert_eq!(synced.reason, Reason::Stalled);
     assert!(
         synced.message.contains("AccessDenied: not authorized to perform iam:PassRole")
@@ -65,7 +62,7 @@ fn capacity_that_never_comes_stalls_at_the_timeout_with_the_failed_launch_and_re
     assert_eq!(sim.phase(GROUP), Some(Phase::Working));
     sim.run_for(seconds(65));
     assert_eq!(sim.phase(GROUP), Some(Phase::Stalled));
-    assert!(sim.condition(GROUP, Aspect::Ready).message.ends_with("AWS says: no m5.large capacity"));
+    assert!(sim.condition(GROUP, ConditionType::Ready).message.ends_with("AWS says: no m5.large capacity"));
     sim.state().region.ec2.launch_failure = None;
     sim.run_for(minutes(2));
     assert_eq!(sim.phase(GROUP), Some(Phase::Ready));
@@ -115,7 +112,7 @@ fn a_failed_launch_shows_at_once_and_ends_the_wait_only_if_it_cannot_pass() {
         sim.upload("web.yaml", &fleet(json!({}), json!({"forProvider": {"ignoreFailedScalingActivities": ignores}})));
         sim.run_for(seconds(5));
         assert_eq!(sim.phase(GROUP), Some(phase), "{cause}");
-        assert!(sim.condition(GROUP, Aspect::Ready).message.ends_with(cause));
+        assert!(sim.condition(GROUP, ConditionType::Ready).message.ends_with(cause));
     }
 }
 

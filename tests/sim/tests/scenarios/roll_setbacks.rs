@@ -1,9 +1,6 @@
 //! A roll in which a second thing goes wrong.
 
-use drover_reconcile::{
-    ledger::{Order, Phase},
-    ports::Part,
-};
+use drover_model::{Order, Phase, reads::Part};
 
 use super::{rolling::*, *};
 

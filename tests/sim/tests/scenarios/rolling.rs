@@ -1,8 +1,4 @@
-use drover_reconcile::{
-    ledger::{Order, Phase},
-    ports::{Call, Happening, Part},
-    rollout::Stage,
-};
+use drover_model::{EventType, Order, Phase, RollStage, calls::Call, reads::Part};
 use drover_sim::{key, scaling::Tuning, seconds};
 use drover_spec::{TagValue, tree};
 
@@ -132,8 +128,8 @@ fn a_roll_takes_few_calls_a_batch_acts_on_a_signal_in_ten_seconds_and_tells_of_i
     }
     assert_eq!(much_later(&mut sim), ["UpdateAutoScalingGroup", "ResumeProcesses"]);
     assert!(sim.durations.iter().all(|it| *it < seconds(5)));
-    let told: Vec<_> = sim.state().events.iter().filter(|it| it.key == key(GROUP)).map(|it| it.happening).collect();
-    assert_eq!(told, [Happening::RollStarted, Happening::Roll(Stage::Succeeded), Happening::Ready]);
+    let told: Vec<_> = sim.state().events.iter().filter(|it| it.key == key(GROUP)).map(|it| it.r#type).collect();
+    assert_eq!(told, [EventType::RollStarted, EventType::Roll(RollStage::Succeeded), EventType::Ready]);
 }
 
 #[test]
@@ -282,7 +278,7 @@ fn a_checkpoint_holds_until_it_is_approved() {
             (reason(&sim).0, images(&sim).iter().filter(|it| *it == "ami-2").count(), ids(&sim).len()),
             (Reason::Checkpoint, new, 4)
         );
-        assert_eq!(sim.state().events.last().unwrap().happening, Happening::Roll(Stage::Checkpoint));
+        assert_eq!(sim.state().events.last().unwrap().r#type, EventType::Roll(RollStage::Checkpoint));
         order(&sim, Order::Approve);
     }
     much_later(&mut sim);

@@ -1,7 +1,7 @@
-use drover_reconcile::{
-    kinds::security_group::{Call, Rules},
-    ledger::Phase,
-    ports::Part,
+use drover_model::{
+    Phase,
+    calls::{GroupRules, SecurityGroupCall},
+    reads::Part,
 };
 use drover_sim::scaling::Refusal;
 
@@ -24,7 +24,8 @@ fn port(number: u16) -> Value {
 
 fn open_by_hand(sim: &Sim, number: u16) {
     let rules = vec![serde_json::from_value(port(number)).unwrap()];
-    sim.by_hand(Call::AuthorizeSecurityGroupIngress(Rules { id: sim.id(WEB), rules }).into()).unwrap();
+    sim.by_hand(SecurityGroupCall::AuthorizeSecurityGroupIngress(GroupRules { id: sim.id(WEB), rules }).into())
+        .unwrap();
 }
 
 fn open_ports(sim: &Sim) -> Vec<u64> {
@@ -127,7 +128,7 @@ fn a_create_that_stopped_halfway_is_recognised_shows_the_denial_and_resumes() {
 #[test]
 fn a_foreign_group_of_the_same_name_is_not_owned() {
     let mut sim = networked();
-    let call = Call::CreateSecurityGroup {
+    let call = SecurityGroupCall::CreateSecurityGroup {
         name: "web".into(),
         description: "theirs".into(),
         vpc: Some(sim.id("VPC/main")),

@@ -1,10 +1,6 @@
 //! Nothing that merely goes wrong with a source may change a fleet.
 
-use drover_reconcile::{
-    Reason,
-    ledger::{Aspect, Phase},
-    ports::{Hint, Part, Source},
-};
+use drover_model::{ConditionType, Hint, Phase, Reason, Source, reads::Part};
 use drover_sim::seconds;
 
 use super::*;
@@ -71,7 +67,7 @@ fn a_manifest_moved_into_a_broken_file_is_not_removed() {
     push(&mut sim, &template(json!({})).to_string());
     assert_untouched(&mut sim);
     assert_eq!(
-        sim.condition(GROUP, Aspect::Synced).message,
+        sim.condition(GROUP, ConditionType::Synced).message,
         "nothing is removed while group.yaml stands rejected; correct or delete it"
     );
 }
@@ -99,7 +95,7 @@ fn a_failed_listing_removes_nothing() {
     assert_untouched(&mut sim);
     sim.remove("web.yaml");
     assert_untouched(&mut sim);
-    assert!(sim.condition(GROUP, Aspect::Synced).message.contains("nothing is removed without a listing"));
+    assert!(sim.condition(GROUP, ConditionType::Synced).message.contains("nothing is removed without a listing"));
     sim.state().faults.no_listing = false;
     much_later(&mut sim);
     assert_eq!(sim.rows(Part::Groups), []);
@@ -115,7 +111,7 @@ fn an_emptied_bucket_is_held_until_approved() {
     sim.upload("new.yaml", &template(json!({})).to_string().replace("web", "new"));
     sim.run_for(minutes(120));
     assert_eq!(sim.take_actions(), ["CreateLaunchTemplate"]);
-    assert_eq!(sim.condition(GROUP, Aspect::Synced).reason, Reason::RemovalHeld);
+    assert_eq!(sim.condition(GROUP, ConditionType::Synced).reason, Reason::RemovalHeld);
     assert_eq!(sim.approve(), 3);
     much_later(&mut sim);
     assert_eq!((sim.rows(Part::Groups).len(), sim.rows(Part::Templates).len()), (0, 1));

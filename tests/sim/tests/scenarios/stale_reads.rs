@@ -1,11 +1,11 @@
 //! Reads that show the cloud as it was a moment ago, at the worst time.
 
-use drover_reconcile::ports::Part;
+use drover_model::reads::Part;
 use drover_sim::{ScriptedFault::LoseReplyTo, seconds};
 
 use super::{rolling::*, *};
 
-const TEMPLATE_PARTS: &[Part] = &[Part::Templates, Part::LatestVersions, Part::Versions];
+const TEMPLATE_PARTS: &[Part] = &[Part::Templates, Part::LatestVersions];
 
 fn template_with_image(image: &str) -> String {
     template(json!({"forProvider": {"imageId": image}})).to_string()

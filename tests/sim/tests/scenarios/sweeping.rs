@@ -1,4 +1,4 @@
-use drover_reconcile::{ledger::Phase, ports::Part};
+use drover_model::{Phase, calls::Call, reads::Part};
 use drover_sim::{estate::region, seconds};
 
 use super::{rolling::*, *};
@@ -52,7 +52,7 @@ fn a_scope_too_large_for_one_invocation_is_swept_in_slices() {
     sim.upload("web.yaml", &plain_fleet());
     sim.await_ready(4_002).unwrap();
     let tags = [("drover:home".into(), drover_spec::TagValue::Plain("run".into()))].into();
-    sim.by_hand(drover_reconcile::ports::Call::CreateTags { id: sim.id(TEMPLATE), tags }).unwrap();
+    sim.by_hand(Call::CreateTags { id: sim.id(TEMPLATE), tags }).unwrap();
     (sim.next_sweep, _) = (None, sim.take_actions());
     assert_eq!(sim.with(async |engine| engine.sweep().await).unwrap().queued, 0);
     sim.run_for(minutes(1));

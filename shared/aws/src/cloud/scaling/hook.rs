@@ -1,7 +1,7 @@
 //! Lifecycle actions. They are named by instance, since only an event has the token, and that may be lost.
 
 use aws_sdk_autoscaling::Client;
-use drover_reconcile::ports::{AwsError, Reply};
+use drover_model::{AwsError, calls::Reply};
 
 use crate::cloud::ec2::send;
 

@@ -1,13 +1,10 @@
 //! Groups, and what is in them.
 
 use aws_sdk_autoscaling::{Client, types as sdk};
-use drover_reconcile::{
-    kinds::{
-        autoscaling_group::{Activity, Facts, Instance},
-        companion::Address,
-    },
-    ports::{AwsError, By, Query, Row},
-    rollout::Refresh,
+use drover_model::{
+    AwsError,
+    facts::{Activity, GroupFacts, GroupInstance, NotificationFacts, RefreshFacts},
+    reads::{Address, By, Query, Row},
 };
 use drover_spec::{
     TagValue, Time,
@@ -18,23 +15,23 @@ use serde::Serialize;
 
 use crate::cloud::{
     convert::Convert,
-    ec2::{list, or_absent, send, text},
+    ec2::{list, send, text},
 };
 
 fn names(query: &Query) -> Option<Vec<String>> {
     (query.by != By::All).then(|| query.values.clone())
 }
 
-pub async fn groups(scaling: &Client, query: &Query) -> Result<Vec<Row>, AwsError> {
+pub async fn groups(scaling: &Client, query: &Query) -> Result<Vec<Row<GroupFacts>>, AwsError> {
     let request = scaling.describe_auto_scaling_groups().set_auto_scaling_group_names(names(query)).max_records(100);
     Ok(list!("DescribeAutoScalingGroups", request).into_iter().map(group).collect())
 }
 
-fn instance(instance: &sdk::Instance) -> Instance {
-    Instance {
+fn instance(instance: &sdk::Instance) -> GroupInstance {
+    GroupInstance {
         id: text(instance.instance_id()),
-        state: text(instance.lifecycle_state()),
-        health: text(instance.health_status()),
+        state: text(instance.lifecycle_state()).into(),
+        is_healthy: text(instance.health_status()).eq_ignore_ascii_case("Healthy"),
         zone: text(instance.availability_zone()),
         instance_type: instance.instance_type.clone(),
         template: instance.launch_template.clone().convert(),
@@ -44,14 +41,14 @@ fn instance(instance: &sdk::Instance) -> Instance {
     }
 }
 
-fn group(group: sdk::AutoScalingGroup) -> Row {
+fn group(group: sdk::AutoScalingGroup) -> Row<GroupFacts> {
     let overrides =
         group.mixed_instances_policy().and_then(|it| it.launch_template()).map_or(&[][..], |it| it.overrides());
-    let facts = Facts {
+    let facts = GroupFacts {
         instances: group.instances().iter().map(instance).collect(),
         is_deleting: text(group.status()).to_lowercase().contains("delet"),
         is_deleting_pool: group.warm_pool_configuration().is_some_and(|pool| pool.status.is_some()),
-        deletion_protection: text(group.deletion_protection()),
+        deletion_protection: group.deletion_protection().map(|it| it.as_str().to_owned().into()),
         has_unsupported_overrides: overrides.iter().any(|it| it.image_id.is_some()),
     };
     let subnets =
@@ -115,49 +112,37 @@ fn group(group: sdk::AutoScalingGroup) -> Row {
         arn: text(group.auto_scaling_group_arn),
         tags,
         fields: tree::of(&fields),
-        facts: tree::of(&facts),
+        facts,
         ..Row::default()
     }
 }
 
-pub async fn last_activity(scaling: &Client, query: &Query) -> Result<Vec<Row>, AwsError> {
-    let name = text(query.values.first());
-    let request = scaling.describe_scaling_activities().auto_scaling_group_name(&name).max_records(1);
-    let row = |it: sdk::Activity| {
+pub async fn last_activity(scaling: &Client, group: &str) -> Result<Option<Activity>, AwsError> {
+    let request = scaling.describe_scaling_activities().auto_scaling_group_name(group).max_records(1);
+    let activity = |it: sdk::Activity| {
         let started =
             it.start_time.and_then(|time| jiff::Timestamp::from_nanosecond(time.as_nanos()).ok()).unwrap_or_default();
-        let facts = tree::of(&Activity { status: text(it.status_code), message: text(it.status_message), started });
-        Row { id: name.clone(), facts, ..Row::default() }
+        Activity { status: text(it.status_code).into(), message: text(it.status_message), started }
     };
-    Ok(send!("DescribeScalingActivities", request).activities.into_iter().flatten().take(1).map(row).collect())
+    Ok(send!("DescribeScalingActivities", request).activities.into_iter().flatten().next().map(activity))
 }
 
-fn in_group(group: &str, id: &str, facts: &impl Serialize) -> Row {
-    Row { id: id.into(), parent: group.into(), facts: tree::of(facts), ..Row::default() }
-}
-
-pub async fn warm_pool(scaling: &Client, query: &Query) -> Result<Vec<Row>, AwsError> {
-    let name = text(query.values.first());
-    let row = |it: sdk::Instance| in_group(&name, &text(it.instance_id()), &instance(&it));
-    let request = scaling.describe_warm_pool().auto_scaling_group_name(&name);
-    or_absent(async { Ok(list!("DescribeWarmPool", request).into_iter().map(row).collect()) }.await)
+pub async fn warm_pool(scaling: &Client, group: &str) -> Result<Vec<GroupInstance>, AwsError> {
+    let request = scaling.describe_warm_pool().auto_scaling_group_name(group);
+    Ok(list!("DescribeWarmPool", request).iter().map(instance).collect())
 }
 
 /// AWS keeps six weeks of them, newest first. Only one can be active, so the first page has all that matter.
-pub async fn refreshes(scaling: &Client, query: &Query) -> Result<Vec<Row>, AwsError> {
-    let name = text(query.values.first());
-    let row = |it: sdk::InstanceRefresh| {
-        let refresh = Refresh {
-            id: text(it.instance_refresh_id),
-            status: text(it.status),
-            reason: text(it.status_reason),
-            percent: it.percentage_complete.unwrap_or_default(),
-            has_desired_configuration: it.desired_configuration.is_some(),
-        };
-        in_group(&name, &refresh.id, &refresh)
+pub async fn refreshes(scaling: &Client, group: &str) -> Result<Vec<RefreshFacts>, AwsError> {
+    let refresh = |it: sdk::InstanceRefresh| RefreshFacts {
+        id: text(it.instance_refresh_id),
+        status: text(it.status).into(),
+        reason: text(it.status_reason),
+        percent: it.percentage_complete.unwrap_or_default(),
+        has_desired_configuration: it.desired_configuration.is_some(),
     };
-    let request = scaling.describe_instance_refreshes().auto_scaling_group_name(&name).max_records(20);
-    Ok(send!("DescribeInstanceRefreshes", request).instance_refreshes.into_iter().flatten().map(row).collect())
+    let request = scaling.describe_instance_refreshes().auto_scaling_group_name(group).max_records(20);
+    Ok(send!("DescribeInstanceRefreshes", request).instance_refreshes.into_iter().flatten().map(refresh).collect())
 }
 
 fn companion(group: &Option<String>, item: Option<String>, arn: Option<String>, fields: &impl Serialize) -> Row {
@@ -178,10 +163,7 @@ pub async fn hooks(scaling: &Client, query: &Query) -> Result<Vec<Row>, AwsError
         companion(&fields.autoscaling_group_name, it.lifecycle_hook_name, None, &fields)
     };
     let request = scaling.describe_lifecycle_hooks().set_auto_scaling_group_name(query.values.first().cloned());
-    or_absent(
-        async { Ok(send!("DescribeLifecycleHooks", request).lifecycle_hooks.into_iter().flatten().map(row).collect()) }
-            .await,
-    )
+    Ok(send!("DescribeLifecycleHooks", request).lifecycle_hooks.into_iter().flatten().map(row).collect())
 }
 
 pub async fn policies(scaling: &Client, query: &Query) -> Result<Vec<Row>, AwsError> {
@@ -204,7 +186,7 @@ pub async fn policies(scaling: &Client, query: &Query) -> Result<Vec<Row>, AwsEr
     };
     let request =
         scaling.describe_policies().set_auto_scaling_group_name(query.values.first().cloned()).max_records(50);
-    or_absent(async { Ok(list!("DescribePolicies", request).into_iter().map(row).collect()) }.await)
+    Ok(list!("DescribePolicies", request).into_iter().map(row).collect())
 }
 
 pub async fn schedules(scaling: &Client, query: &Query) -> Result<Vec<Row>, AwsError> {
@@ -226,14 +208,15 @@ pub async fn schedules(scaling: &Client, query: &Query) -> Result<Vec<Row>, AwsE
         .describe_scheduled_actions()
         .set_auto_scaling_group_name(query.values.first().cloned())
         .max_records(100);
-    or_absent(async { Ok(list!("DescribeScheduledActions", request).into_iter().map(row).collect()) }.await)
+    Ok(list!("DescribeScheduledActions", request).into_iter().map(row).collect())
 }
 
-pub async fn notifications(scaling: &Client, query: &Query) -> Result<Vec<Row>, AwsError> {
+pub async fn notifications(scaling: &Client, query: &Query) -> Result<Vec<Row<NotificationFacts>>, AwsError> {
     let request =
         scaling.describe_notification_configurations().set_auto_scaling_group_names(names(query)).max_records(100);
     let row = |it: sdk::NotificationConfiguration| {
-        companion(&it.auto_scaling_group_name, it.topic_arn, None, &it.notification_type)
+        companion(&it.auto_scaling_group_name, it.topic_arn, None, &())
+            .with_facts(NotificationFacts { notification_type: text(it.notification_type) })
     };
     Ok(list!("DescribeNotificationConfigurations", request).into_iter().map(row).collect())
 }

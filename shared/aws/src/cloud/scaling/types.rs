@@ -1,7 +1,7 @@
 //! Auto Scaling's nested types, both ways. Here one type serves requests and answers.
 
 use aws_sdk_autoscaling::types as sdk;
-use drover_reconcile::rollout::Launch;
+use drover_model::calls::LaunchSettings;
 use drover_spec::kinds::{autoscaling_group::*, policy::*, requirements::*};
 
 use crate::cloud::{
@@ -109,7 +109,7 @@ both_ways! {
 
 // A refresh is never given a launch configuration.
 structs! {
-    Launch => sdk::DesiredConfiguration, sdk::DesiredConfiguration { launch_template, mixed_instances_policy }
+    LaunchSettings => sdk::DesiredConfiguration, sdk::DesiredConfiguration { launch_template, mixed_instances_policy }
     - { launch_configuration }
 }
 

@@ -1,9 +1,9 @@
 //! Auto Scaling's calls.
 
 use aws_sdk_autoscaling::{Client, types as sdk};
-use drover_reconcile::{
-    kinds::autoscaling_group::Call,
-    ports::{AwsError, Reply},
+use drover_model::{
+    AwsError,
+    calls::{GroupCall, Reply},
 };
 use drover_spec::{
     Tags,
@@ -136,73 +136,73 @@ async fn create(scaling: &Client, name: String, fields: AutoscalingGroup, tags: 
     Ok(())
 }
 
-pub async fn write(scaling: &Client, call: Call) -> Result<Reply, AwsError> {
+pub async fn write(scaling: &Client, call: GroupCall) -> Result<Reply, AwsError> {
     match call {
-        Call::CreateAutoScalingGroup { name, fields, tags } => create(scaling, name, *fields, tags).await?,
-        Call::UpdateAutoScalingGroup { name, fields } => {
+        GroupCall::CreateAutoScalingGroup { name, fields, tags } => create(scaling, name, *fields, tags).await?,
+        GroupCall::UpdateAutoScalingGroup { name, fields } => {
             let request = scaling.update_auto_scaling_group().auto_scaling_group_name(name);
             send!("UpdateAutoScalingGroup", with_fields!(request, *fields));
         }
-        Call::CreateOrUpdateTags { name, tags } => {
+        GroupCall::CreateOrUpdateTags { name, tags } => {
             send!("CreateOrUpdateTags", scaling.create_or_update_tags().set_tags(Some(tags_of(&name, tags))));
         }
-        Call::DeleteTags { name, keys } => {
+        GroupCall::DeleteTags { name, keys } => {
             let tags = keys.iter().map(|key| tag(&name, key).build()).collect();
             send!("DeleteTags", scaling.delete_tags().set_tags(Some(tags)));
         }
-        Call::DeleteAutoScalingGroup { name, force } => {
+        GroupCall::DeleteAutoScalingGroup { name, force } => {
             let request = scaling.delete_auto_scaling_group().auto_scaling_group_name(name);
             send!("DeleteAutoScalingGroup", request.force_delete(force));
         }
-        Call::EnableMetricsCollection { name, metrics, granularity } => {
+        GroupCall::EnableMetricsCollection { name, metrics, granularity } => {
             let request = scaling.enable_metrics_collection().auto_scaling_group_name(name);
             send!("EnableMetricsCollection", request.set_metrics(Some(metrics)).granularity(granularity));
         }
-        Call::DisableMetricsCollection { name, metrics } => {
+        GroupCall::DisableMetricsCollection { name, metrics } => {
             let request = scaling.disable_metrics_collection().auto_scaling_group_name(name);
             send!("DisableMetricsCollection", request.set_metrics(Some(metrics)));
         }
-        Call::SuspendProcesses { name, processes } => {
+        GroupCall::SuspendProcesses { name, processes } => {
             let request = scaling.suspend_processes().auto_scaling_group_name(name);
             send!("SuspendProcesses", request.set_scaling_processes(Some(processes)));
         }
-        Call::ResumeProcesses { name, processes } => {
+        GroupCall::ResumeProcesses { name, processes } => {
             let request = scaling.resume_processes().auto_scaling_group_name(name);
             send!("ResumeProcesses", request.set_scaling_processes(Some(processes)));
         }
-        Call::AttachLoadBalancers { name, ids } => {
+        GroupCall::AttachLoadBalancers { name, ids } => {
             let request = scaling.attach_load_balancers().auto_scaling_group_name(name);
             send!("AttachLoadBalancers", request.set_load_balancer_names(Some(ids)));
         }
-        Call::AttachLoadBalancerTargetGroups { name, ids } => {
+        GroupCall::AttachLoadBalancerTargetGroups { name, ids } => {
             let request = scaling.attach_load_balancer_target_groups().auto_scaling_group_name(name);
             send!("AttachLoadBalancerTargetGroups", request.set_target_group_arns(Some(ids)));
         }
-        Call::AttachTrafficSources { name, sources } => {
+        GroupCall::AttachTrafficSources { name, sources } => {
             let request = scaling.attach_traffic_sources().auto_scaling_group_name(name);
             send!("AttachTrafficSources", request.set_traffic_sources(Some(sources.convert())));
         }
-        Call::DetachTrafficSources { name, sources } => {
+        GroupCall::DetachTrafficSources { name, sources } => {
             let request = scaling.detach_traffic_sources().auto_scaling_group_name(name);
             send!("DetachTrafficSources", request.set_traffic_sources(Some(sources.convert())));
         }
-        Call::DeleteWarmPool { name, force } => {
+        GroupCall::DeleteWarmPool { name, force } => {
             let request = scaling.delete_warm_pool().auto_scaling_group_name(name);
             send!("DeleteWarmPool", request.force_delete(force));
         }
-        Call::SetInstanceProtection { name, ids } => {
+        GroupCall::SetInstanceProtection { name, ids } => {
             let request = scaling.set_instance_protection().auto_scaling_group_name(name);
             send!("SetInstanceProtection", request.set_instance_ids(Some(ids)).protected_from_scale_in(false));
         }
-        Call::TerminateInstanceInAutoScalingGroup { name: _, id, decrements } => {
+        GroupCall::TerminateInstanceInAutoScalingGroup { name: _, id, decrements } => {
             let request = scaling.terminate_instance_in_auto_scaling_group().instance_id(id);
             send!("TerminateInstanceInAutoScalingGroup", request.should_decrement_desired_capacity(decrements));
         }
-        Call::SetInstanceHealth { name: _, id } => {
+        GroupCall::SetInstanceHealth { name: _, id } => {
             let request = scaling.set_instance_health().instance_id(id).health_status("Unhealthy");
             send!("SetInstanceHealth", request.should_respect_grace_period(false));
         }
-        Call::StartInstanceRefresh { name, strategy, preferences, desired } => {
+        GroupCall::StartInstanceRefresh { name, strategy, preferences, desired } => {
             let request = scaling
                 .start_instance_refresh()
                 .auto_scaling_group_name(name)
@@ -211,30 +211,30 @@ pub async fn write(scaling: &Client, call: Call) -> Result<Reply, AwsError> {
                 .set_desired_configuration(desired.map(|launch| (*launch).convert()));
             send!("StartInstanceRefresh", request);
         }
-        Call::CancelInstanceRefresh { name } => {
+        GroupCall::CancelInstanceRefresh { name } => {
             send!("CancelInstanceRefresh", scaling.cancel_instance_refresh().auto_scaling_group_name(name));
         }
-        Call::DeleteLifecycleHook { name, hook } => {
+        GroupCall::DeleteLifecycleHook { name, hook } => {
             let request = scaling.delete_lifecycle_hook().auto_scaling_group_name(name);
             send!("DeleteLifecycleHook", request.lifecycle_hook_name(hook));
         }
-        Call::DeletePolicy { name, policy } => {
+        GroupCall::DeletePolicy { name, policy } => {
             let request = scaling.delete_policy().auto_scaling_group_name(name);
             send!("DeletePolicy", request.policy_name(policy));
         }
-        Call::DeleteScheduledAction { name, schedule } => {
+        GroupCall::DeleteScheduledAction { name, schedule } => {
             let request = scaling.delete_scheduled_action().auto_scaling_group_name(name);
             send!("DeleteScheduledAction", request.scheduled_action_name(schedule));
         }
-        Call::PutNotificationConfiguration { name, topic, types } => {
+        GroupCall::PutNotificationConfiguration { name, topic, types } => {
             let request = scaling.put_notification_configuration().auto_scaling_group_name(name);
             send!("PutNotificationConfiguration", request.topic_arn(topic).set_notification_types(Some(types)));
         }
-        Call::DeleteNotificationConfiguration { name, topic } => {
+        GroupCall::DeleteNotificationConfiguration { name, topic } => {
             let request = scaling.delete_notification_configuration().auto_scaling_group_name(name);
             send!("DeleteNotificationConfiguration", request.topic_arn(topic));
         }
-        Call::PutWarmPool { name, pool } => {
+        GroupCall::PutWarmPool { name, pool } => {
             let WarmPool { instance_reuse_policy, max_group_prepared_capacity, min_size, pool_state } = pool;
             let request = scaling
                 .put_warm_pool()
@@ -245,13 +245,13 @@ pub async fn write(scaling: &Client, call: Call) -> Result<Reply, AwsError> {
                 .set_pool_state(pool_state.convert());
             send!("PutWarmPool", request);
         }
-        Call::PutLifecycleHook { name, hook, settings } => {
+        GroupCall::PutLifecycleHook { name, hook, settings } => {
             send!(
                 "PutLifecycleHook",
                 with_hook!(scaling.put_lifecycle_hook().auto_scaling_group_name(name), hook, settings)
             );
         }
-        Call::PutScalingPolicy { name, policy, fields } => {
+        GroupCall::PutScalingPolicy { name, policy, fields } => {
             let Policy {
                 policy_type,
                 enabled,
@@ -283,7 +283,7 @@ pub async fn write(scaling: &Client, call: Call) -> Result<Reply, AwsError> {
                 .set_predictive_scaling_configuration(predictive_scaling_configuration.convert());
             send!("PutScalingPolicy", request);
         }
-        Call::PutScheduledUpdateGroupAction { name, schedule, fields } => {
+        GroupCall::PutScheduledUpdateGroupAction { name, schedule, fields } => {
             let Schedule {
                 min_size,
                 max_size,

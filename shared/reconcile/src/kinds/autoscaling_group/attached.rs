@@ -2,6 +2,12 @@
 
 use std::collections::BTreeSet;
 
+use drover_model::{
+    calls::GroupCall,
+    facts::GroupFacts,
+    ports::Result,
+    reads::{Address, Hooks, Lookup, Row},
+};
 use drover_spec::{
     Fields,
     kinds::{
@@ -12,14 +18,8 @@ use drover_spec::{
 };
 use serde::Deserialize;
 
-use super::{Call, Memory};
-use crate::{
-    diff::Overlay,
-    kinds::{Part, companion::Address, network::missing},
-    outcome::Stop,
-    plan::View,
-    ports::Row,
-};
+use super::Memory;
+use crate::{diff::Overlay, kinds::network::missing, outcome::Stop, plan::View};
 
 const HOOKS: &str = "initialLifecycleHook";
 pub(super) const FIELDS: [&str; 7] =
@@ -30,7 +30,7 @@ const SOURCES_PER_CALL: usize = 10;
 pub(super) fn observe(
     view: &View,
     declared: &AutoscalingGroup,
-    row: &Row,
+    row: &Row<GroupFacts>,
     memory: &Memory,
     live: &mut AutoscalingGroup,
 ) -> Result<Vec<&'static str>, Stop> {
@@ -56,7 +56,10 @@ pub(super) fn observe(
     if wanted.is_empty() && memory.hooks.is_empty() {
         return Ok(Vec::new());
     }
-    let Some(rows) = view.detail_of(Part::Hooks, &row.name)? else { return Ok(vec![HOOKS]) };
+    if !view.thorough {
+        return Ok(vec![HOOKS]);
+    }
+    let rows = view.reads.rows::<Hooks>(Lookup::Parent(&row.name))?;
     let hooks = live.initial_lifecycle_hook.insert(Vec::new());
     for hook in rows {
         let own = wanted.iter().find(|it| it.name.as_ref() == Some(&hook.name));
@@ -79,7 +82,7 @@ pub(super) fn observe(
     Ok(Vec::new())
 }
 
-pub(super) fn tag_overlays(view: &View, row: &Row) -> Vec<Overlay> {
+pub(super) fn tag_overlays(view: &View, row: &Row<GroupFacts>) -> Vec<Overlay> {
     let claimed = row.tags.keys().filter(|key| view.is_claimed(GroupTag::KIND, &row.name, key));
     claimed
         .map(|key| Overlay { over_edits: true, ..Overlay::on_drift(&format!("tags.{key}"), "a GroupTag owns it") })
@@ -107,11 +110,11 @@ pub(super) fn trim_for_creation(spec: &mut AutoscalingGroup) {
 }
 
 /// An empty target is how AWS is told to drop the one that it has.
-pub(in crate::kinds) fn put_hook(group: &str, hook: &str, mut settings: HookSettings, has_target: bool) -> Call {
+pub(in crate::kinds) fn put_hook(group: &str, hook: &str, mut settings: HookSettings, has_target: bool) -> GroupCall {
     if has_target && settings.notification_target_arn.is_none() {
         (settings.notification_target_arn, settings.role_arn) = (Some(String::new()), None);
     }
-    Call::PutLifecycleHook { name: group.into(), hook: hook.into(), settings }
+    GroupCall::PutLifecycleHook { name: group.into(), hook: hook.into(), settings }
 }
 
 /// Only `DetachTrafficSources` undoes all three ways of attaching.
@@ -128,11 +131,16 @@ fn detached(live: &AutoscalingGroup, target: &AutoscalingGroup) -> Vec<TrafficSo
 /// The calls to make before the update call, which may launch instances, and after it.
 pub(super) fn calls(
     view: &View,
-    row: &Row,
+    row: &Row<GroupFacts>,
     live: &AutoscalingGroup,
     target: &AutoscalingGroup,
-) -> (Vec<Call>, Vec<Call>) {
-    fn each<T: Clone>(row: &Row, items: Vec<T>, size: usize, call: impl Fn(String, Vec<T>) -> Call) -> Vec<Call> {
+) -> (Vec<GroupCall>, Vec<GroupCall>) {
+    fn each<T: Clone>(
+        row: &Row<GroupFacts>,
+        items: Vec<T>,
+        size: usize,
+        call: impl Fn(String, Vec<T>) -> GroupCall,
+    ) -> Vec<GroupCall> {
         items.chunks(size).map(|items| call(row.name.clone(), items.to_vec())).collect()
     }
     let (ten, all) = (SOURCES_PER_CALL, usize::MAX);
@@ -154,32 +162,31 @@ pub(super) fn calls(
 
     let before = [
         each(row, missing(&target.suspended_processes, &live.suspended_processes), all, |name, processes| {
-            Call::SuspendProcesses { name, processes }
+            GroupCall::SuspendProcesses { name, processes }
         }),
         missing(&target.initial_lifecycle_hook, &live.initial_lifecycle_hook).into_iter().map(put).collect(),
-        each(row, missing(&target.load_balancers, &live.load_balancers), ten, |name, ids| Call::AttachLoadBalancers {
-            name,
-            ids,
+        each(row, missing(&target.load_balancers, &live.load_balancers), ten, |name, ids| {
+            GroupCall::AttachLoadBalancers { name, ids }
         }),
         each(row, missing(&target.target_group_arns, &live.target_group_arns), ten, |name, ids| {
-            Call::AttachLoadBalancerTargetGroups { name, ids }
+            GroupCall::AttachLoadBalancerTargetGroups { name, ids }
         }),
         each(row, missing(&target.traffic_source, &live.traffic_source), ten, |name, sources| {
-            Call::AttachTrafficSources { name, sources }
+            GroupCall::AttachTrafficSources { name, sources }
         }),
     ];
     let after = [
-        each(row, detached(live, target), ten, |name, sources| Call::DetachTrafficSources { name, sources }),
-        dropped.map(|hook| Call::DeleteLifecycleHook { name: row.name.clone(), hook }).collect(),
+        each(row, detached(live, target), ten, |name, sources| GroupCall::DetachTrafficSources { name, sources }),
+        dropped.map(|hook| GroupCall::DeleteLifecycleHook { name: row.name.clone(), hook }).collect(),
         each(row, missing(&target.enabled_metrics, &live.enabled_metrics), all, |name, metrics| {
-            Call::EnableMetricsCollection { name, metrics, granularity: granularity.clone() }
+            GroupCall::EnableMetricsCollection { name, metrics, granularity: granularity.clone() }
         }),
         each(row, missing(&live.enabled_metrics, &target.enabled_metrics), all, |name, metrics| {
-            Call::DisableMetricsCollection { name, metrics }
+            GroupCall::DisableMetricsCollection { name, metrics }
         }),
-        pool.map(|pool| Call::PutWarmPool { name: row.name.clone(), pool }).into_iter().collect(),
+        pool.map(|pool| GroupCall::PutWarmPool { name: row.name.clone(), pool }).into_iter().collect(),
         each(row, missing(&live.suspended_processes, &target.suspended_processes), all, |name, processes| {
-            Call::ResumeProcesses { name, processes }
+            GroupCall::ResumeProcesses { name, processes }
         }),
     ];
     (before.concat(), after.concat())

@@ -1,54 +1,68 @@
 //! A group drains to zero before it is deleted. What holds that up is lifted if drover set it, and otherwise named.
 
+use drover_model::{
+    Reason,
+    calls::GroupCall,
+    facts::{DeletionProtection, GroupFacts, GroupInstance, LifecycleState},
+    ports::Result,
+    reads::{Row, WarmPoolInstances},
+};
 use drover_spec::{
     Units,
     kinds::{AutoscalingGroup, autoscaling_group::WarmPool},
 };
 use serde::Deserialize;
 
-use super::{Call, Facts, Instance, Memory};
+use super::Memory;
 use crate::{
-    kinds::Part,
-    outcome::{Reason, Stop, Wait, some_of},
+    outcome::{Stop, Wait, some_of},
     plan::View,
-    ports::{By, Row},
 };
 
 const INSTANCES_PER_CALL: usize = 50;
 /// AWS refuses to change the protection of an instance in any other state.
-const PROTECTABLE: [&str; 3] = ["InService", "EnteringStandby", "Standby"];
+const PROTECTABLE: [LifecycleState; 3] =
+    [LifecycleState::InService, LifecycleState::EnteringStandby, LifecycleState::Standby];
 
 /// The next call toward having no warm pool, if there is one to make. Unless forced, AWS deletes only an empty pool.
-pub(super) fn of_pool(view: &View, row: &Row) -> Result<Option<Call>, Stop> {
+pub(super) fn of_pool(view: &View, row: &Row<GroupFacts>) -> Result<Option<GroupCall>, Stop> {
     let (name, force) = (row.name.clone(), view.directive("forceDeleteWarmPool") == true);
     let pool = AutoscalingGroup::deserialize(&row.fields)?.warm_pool;
-    let is_deleting = Facts::deserialize(&row.facts)?.is_deleting_pool;
+    let is_deleting = row.facts.is_deleting_pool;
     let Some(pool) = pool.filter(|_| !is_deleting) else { return Ok(None) };
     if !force {
         if pool.min_size.unwrap_or_default() > 0 || pool.max_group_prepared_capacity != Some(0) {
             let pool = WarmPool { min_size: Some(0), max_group_prepared_capacity: Some(0), ..pool };
-            return Ok(Some(Call::PutWarmPool { name, pool }));
+            return Ok(Some(GroupCall::PutWarmPool { name, pool }));
         }
-        if view.rows(Part::WarmPool, By::Parent, &name)?.iter().any(|it| it.facts["state"] != "Warmed:Terminated") {
+        if view
+            .reads
+            .detail(WarmPoolInstances { group: name.clone() })?
+            .iter()
+            .any(|it| it.state != LifecycleState::WarmedTerminated)
+        {
             return Ok(None);
         }
     }
-    Ok(Some(Call::DeleteWarmPool { name, force }))
+    Ok(Some(GroupCall::DeleteWarmPool { name, force }))
 }
 
 pub(super) const POOL_IS_GOING: &str = "waiting for the warm pool to empty and go; forceDeleteWarmPool hastens that";
 
-pub(super) fn next(view: &View, row: &Row, memory: &mut Memory) -> Result<Vec<Call>, Stop> {
-    let (facts, live) = (Facts::deserialize(&row.facts)?, AutoscalingGroup::deserialize(&row.fields)?);
+pub(super) fn next(view: &View, row: &Row<GroupFacts>, memory: &mut Memory) -> Result<Vec<GroupCall>, Stop> {
+    let (facts, live) = (row.facts.clone(), AutoscalingGroup::deserialize(&row.fields)?);
     let (force, protection) = (view.directive("forceDelete") == true, &facts.deletion_protection);
     let (name, left, zero) = (|| row.name.clone(), facts.instances.len(), Some(Units(0)));
     let wait = |message| Err(Wait { progress: Some(-(left as i64)), ..Wait::new(Reason::Deleting, message) }.into());
-    if protection == "prevent-all-deletion" || force && protection == "prevent-force-deletion" {
+    if let Some(protection) = protection
+        && (*protection == DeletionProtection::PreventAllDeletion
+            || force && *protection == DeletionProtection::PreventForceDeletion)
+    {
         return Err(Stop::blocked(Reason::Protected, format!("its deletion protection is {protection}; lift it")));
     } else if facts.is_deleting {
         return wait(format!("AWS is deleting the group; instances left: {left}"));
     } else if force || left == 0 && live.desired_capacity == zero && live.warm_pool.is_none() {
-        return Ok(vec![Call::DeleteAutoScalingGroup { name: name(), force }]);
+        return Ok(vec![GroupCall::DeleteAutoScalingGroup { name: name(), force }]);
     }
 
     // The pool goes first, or draining would refill it.
@@ -58,24 +72,24 @@ pub(super) fn next(view: &View, row: &Row, memory: &mut Memory) -> Result<Vec<Ca
         let [desired, max] = memory.rollout.abandon().unwrap_or([desired, max]);
         memory.drained = memory.drained.or(Some([min, desired, max]));
         let fields = AutoscalingGroup { min_size: zero, max_size: zero, desired_capacity: zero, ..Default::default() };
-        calls.push(Call::UpdateAutoScalingGroup { name: name(), fields: fields.into() });
+        calls.push(GroupCall::UpdateAutoScalingGroup { name: name(), fields: fields.into() });
     }
-    let ids = |is: fn(&Instance) -> bool| {
+    let ids = |is: fn(&GroupInstance) -> bool| {
         facts.instances.iter().filter(|it| is(it)).map(|it| it.id.clone()).collect::<Vec<_>>()
     };
-    let protected = ids(|it| it.is_protected && PROTECTABLE.contains(&&*it.state));
+    let protected = ids(|it| it.is_protected && PROTECTABLE.contains(&it.state));
     let is_suspended = live.suspended_processes.iter().flatten().any(|process| process == "Terminate");
     if view.was_set("protectFromScaleIn") == true {
         calls.extend(
             protected
                 .chunks(INSTANCES_PER_CALL)
-                .map(|ids| Call::SetInstanceProtection { name: name(), ids: ids.to_vec() }),
+                .map(|ids| GroupCall::SetInstanceProtection { name: name(), ids: ids.to_vec() }),
         );
     }
     if is_suspended
         && view.was_set("suspendedProcesses").as_array().is_some_and(|all| all.contains(&"Terminate".into()))
     {
-        calls.push(Call::ResumeProcesses { name: name(), processes: vec!["Terminate".into()] });
+        calls.push(GroupCall::ResumeProcesses { name: name(), processes: vec!["Terminate".into()] });
     }
     if !calls.is_empty() {
         return Ok(calls);
@@ -84,8 +98,8 @@ pub(super) fn next(view: &View, row: &Row, memory: &mut Memory) -> Result<Vec<Ca
     let those = |what: &str, ids: Vec<String>| (!ids.is_empty()).then(|| format!("{what}: {}", some_of(ids)));
     let blockers = [
         those("protected from scale-in", protected),
-        those("in standby", ids(|it| it.state.ends_with("Standby"))),
-        those("waiting in a lifecycle hook", ids(|it| it.state.ends_with(":Wait"))),
+        those("in standby", ids(|it| it.is_in_standby())),
+        those("waiting in a lifecycle hook", ids(|it| it.state.is_waiting_in_hook())),
         is_suspended.then(|| "the Terminate process is suspended".into()),
     ];
     wait(match blockers.into_iter().flatten().collect::<Vec<_>>().join("; ").as_str() {

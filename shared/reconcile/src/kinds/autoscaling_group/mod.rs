@@ -1,9 +1,9 @@
 //! Auto Scaling groups.
 
 mod attached;
-mod call;
+
 mod deletion;
-mod facts;
+
 pub(crate) mod readiness;
 mod scale_in;
 mod scalers;
@@ -11,26 +11,23 @@ mod templates;
 
 use std::collections::BTreeSet;
 
+use drover_model::{
+    Reason, RollProgress,
+    calls::{Call, GroupCall},
+    facts::GroupFacts,
+    ports::Result,
+    reads::{Address, By, Groups, Hooks, Lookup, Row},
+};
 use drover_spec::{Fields, Kind, Tags, Units, kinds::AutoscalingGroup, lifecycle::Lifecycle, tree};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use super::{Course, Deed, Managed, Observation};
+use crate::{diff::Diff, lifecycle::hooks, outcome::Stop, plan::View, rollout};
+
 pub(super) use self::attached::put_hook;
-pub use self::{
-    call::Call,
-    facts::{Facts, Instance},
-    readiness::{Activity, Health},
-};
+
 pub(crate) use self::{scalers::scaler_of, templates::CHOICES};
-use super::{Course, Deed, Managed, Observation, Part, companion::Address};
-use crate::{
-    diff::Diff,
-    lifecycle::hooks,
-    outcome::{Reason, Stop},
-    plan::View,
-    ports::{By, Row},
-    rollout::{self, Progress},
-};
 
 const TAGS_PER_CALL: usize = 25;
 
@@ -56,7 +53,7 @@ impl Memory {
 }
 
 impl Managed for AutoscalingGroup {
-    const PART: Part = Part::Groups;
+    type Listing = Groups;
     const FOUND_BY: By = By::Name;
     type Memory = Memory;
 
@@ -70,14 +67,19 @@ impl Managed for AutoscalingGroup {
         if is_rolled { rollout::pin(view, fields) } else { Ok(()) }
     }
 
-    fn steer(view: &View, declared: &mut Value, row: Option<&Row>, memory: &mut Memory) -> Result<Course, Stop> {
+    fn steer(
+        view: &View,
+        declared: &mut Value,
+        row: Option<&Row<GroupFacts>>,
+        memory: &mut Memory,
+    ) -> Result<Course, Stop> {
         hooks::declare(view.manifest, declared, row.is_none())?;
         memory.lifecycle = view.manifest.spec.lifecycle.clone();
         rollout::steer(view, declared, row, &mut memory.rollout)
     }
 
-    fn observe(view: &View, declared: &Self, row: &Row, memory: &Memory) -> Result<Observation, Stop> {
-        let facts = Facts::deserialize(&row.facts)?;
+    fn observe(view: &View, declared: &Self, row: &Row<GroupFacts>, memory: &Memory) -> Result<Observation, Stop> {
+        let facts = row.facts.clone();
         if facts.is_deleting {
             return Err(Stop::wait(Reason::Deleting, "AWS is deleting the group; it will be created again"));
         }
@@ -87,11 +89,17 @@ impl Managed for AutoscalingGroup {
         let (declared, mut fields) = (tree::of(declared), tree::of(&live));
         templates::name_alike(&declared, &mut fields);
         overlays.extend(templates::same_version(view, &declared, &fields)?);
-        let facts = json!({"readyCapacity": facts.ready(|_| true), "instanceCount": facts.instances.len()});
+        let facts = json!({"readyCapacity": facts.serving_units(|_| true), "instanceCount": facts.instances.len()});
         Ok(Observation { overlays, fields, facts, unread, ..Observation::default() })
     }
 
-    fn remember(view: &View, spec: &Self, live: &Self, _: &Row, memory: &mut Memory) -> Result<Value, Stop> {
+    fn remember(
+        view: &View,
+        spec: &Self,
+        live: &Self,
+        _: &Row<GroupFacts>,
+        memory: &mut Memory,
+    ) -> Result<Value, Stop> {
         let names = |it: &Self| {
             it.initial_lifecycle_hook.iter().flatten().filter_map(|hook| hook.name.clone()).collect::<Vec<_>>()
         };
@@ -135,21 +143,21 @@ impl Managed for AutoscalingGroup {
         Some(tree::of(&implied)).filter(|it| *it != json!({})).unwrap_or_default()
     }
 
-    fn terminating(row: &Row, diff: &Diff) -> Result<Vec<&'static str>, Stop> {
+    fn terminating(row: &Row<GroupFacts>, diff: &Diff) -> Result<Vec<&'static str>, Stop> {
         scale_in::fields(row, diff)
     }
 
-    fn create(view: &View, mut spec: Self, tags: Tags) -> Result<super::Call, Stop> {
+    fn create(view: &View, mut spec: Self, tags: Tags) -> Result<Call, Stop> {
         attached::trim_for_creation(&mut spec);
         // These are how an update clears a setting, and a creation doesn't take them.
         spec.default_instance_warmup.take_if(|seconds| *seconds < 0);
         spec.placement_group.take_if(|group| group.is_empty());
         spec.instance_maintenance_policy.take_if(|policy| policy.min_healthy_percentage == Some(-1));
-        Ok(Call::CreateAutoScalingGroup { name: view.name.clone(), fields: Box::new(spec), tags }.into())
+        Ok(GroupCall::CreateAutoScalingGroup { name: view.name.clone(), fields: Box::new(spec), tags }.into())
     }
 
-    fn update(view: &View, spec: &Self, row: &Row, diff: &Diff, target: Self) -> Result<Vec<super::Call>, Stop> {
-        let (facts, live) = (Facts::deserialize(&row.facts)?, Self::deserialize(&diff.live)?);
+    fn update(view: &View, spec: &Self, row: &Row<GroupFacts>, diff: &Diff, target: Self) -> Result<Vec<Call>, Stop> {
+        let (facts, live) = (row.facts.clone(), Self::deserialize(&diff.live)?);
         let (before, after) = attached::calls(view, row, &live, &target);
         // The way back goes first and alone, so that no edit which AWS refuses can block it.
         let is_launch = |path: &tree::Path| rollout::LAUNCH_FIELDS.iter().any(|field| path.is_within(field));
@@ -157,15 +165,15 @@ impl Managed for AutoscalingGroup {
             && Memory::of(view.manifest.kind, &view.memory.kind).is_some_and(|it| it.rollout.is_going_back())
         {
             let paths = diff.paths.iter().filter(|path| is_launch(path)).cloned().collect();
-            return Ok(super::all(settings(spec, row, &Diff { paths, ..Diff::default() }, &target, &facts)?));
+            return Ok(Call::list(settings(spec, row, &Diff { paths, ..Diff::default() }, &target, &facts)?));
         }
         let mut calls: Vec<_> =
             before.into_iter().chain(settings(spec, row, diff, &target, &facts)?).chain(after).collect();
         // Weights and a pool exclude each other, so while an old pool goes, neither weights nor a new pool can come.
         if facts.is_deleting_pool || live.warm_pool.is_some() && target.warm_pool.is_none() {
             calls.retain(|call| match call {
-                Call::UpdateAutoScalingGroup { fields, .. } => fields.mixed_instances_policy.is_none(),
-                other => !matches!(other, Call::PutWarmPool { .. }),
+                GroupCall::UpdateAutoScalingGroup { fields, .. } => fields.mixed_instances_policy.is_none(),
+                other => !matches!(other, GroupCall::PutWarmPool { .. }),
             });
             calls.extend(deletion::of_pool(view, row)?);
             if calls.is_empty() {
@@ -173,20 +181,20 @@ impl Managed for AutoscalingGroup {
             }
         }
         // A hook that must stay a while holds no other call back.
-        if let [Call::DeleteLifecycleHook { hook, .. }] = &calls[..] {
+        if let [GroupCall::DeleteLifecycleHook { hook, .. }] = &calls[..] {
             hooks::await_launches(row, hook)?;
         } else {
-            calls.retain(|call| !matches!(call, Call::DeleteLifecycleHook { hook, .. } if hooks::await_launches(row, hook).is_err()));
+            calls.retain(|call| !matches!(call, GroupCall::DeleteLifecycleHook { hook, .. } if hooks::await_launches(row, hook).is_err()));
         }
-        Ok(super::all(calls))
+        Ok(Call::list(calls))
     }
 
     fn advance(
         view: &View,
         spec: &Self,
-        row: &Row,
+        row: &Row<GroupFacts>,
         memory: &mut Memory,
-        progress: &mut Option<Progress>,
+        progress: &mut Option<RollProgress>,
     ) -> Result<Option<Deed>, Stop> {
         let deed = rollout::advance(view, spec, row, &mut memory.rollout, progress);
         // The roll has held its instances to the same standard.
@@ -194,38 +202,39 @@ impl Managed for AutoscalingGroup {
         deed
     }
 
-    fn readiness(view: &View, spec: &Self, row: &Row, memory: &mut Memory) -> Result<(), Stop> {
+    fn readiness(view: &View, spec: &Self, row: &Row<GroupFacts>, memory: &mut Memory) -> Result<(), Stop> {
         readiness::await_ready(view, spec, row, memory.is_starting)?;
         memory.is_starting = false;
         rollout::settle(view, row, &mut memory.rollout)
     }
 
-    fn release(view: &View, row: &Row, memory: &Memory) -> Result<Vec<super::Call>, Stop> {
+    fn release(view: &View, row: &Row<GroupFacts>, memory: &Memory) -> Result<Vec<Call>, Stop> {
         let mut calls = rollout::release(view, row, &memory.rollout)?;
         let may_have_hooks =
             view.manifest.spec.lifecycle.is_some() || memory.hooks.iter().any(|name| hooks::is_own(name));
-        for hook in if may_have_hooks { view.rows(Part::Hooks, By::Parent, &row.name)? } else { &[] } {
+        for hook in if may_have_hooks { view.reads.rows::<Hooks>(Lookup::Parent(&row.name))? } else { Vec::new() } {
             if hooks::is_own(&hook.name) {
                 hooks::await_launches(row, &hook.name)?;
-                calls.push(Call::DeleteLifecycleHook { name: row.name.clone(), hook: hook.name.clone() });
+                calls.push(GroupCall::DeleteLifecycleHook { name: row.name.clone(), hook: hook.name.clone() });
             }
         }
-        Ok(super::all(calls))
+        Ok(Call::list(calls))
     }
 
-    fn delete(view: &View, row: &Row, memory: &mut Memory) -> Result<Vec<super::Call>, Stop> {
-        deletion::next(view, row, memory).map(super::all)
+    fn delete(view: &View, row: &Row<GroupFacts>, memory: &mut Memory) -> Result<Vec<Call>, Stop> {
+        deletion::next(view, row, memory).map(Call::list)
     }
 
-    fn tag(row: &Row, tags: Tags) -> Vec<super::Call> {
+    fn tag(row: &Row<GroupFacts>, tags: Tags) -> Vec<Call> {
         let call =
-            |tags: &[_]| Call::CreateOrUpdateTags { name: row.name.clone(), tags: tags.iter().cloned().collect() };
-        super::all(Vec::from_iter(tags).chunks(TAGS_PER_CALL).map(call))
+            |tags: &[_]| GroupCall::CreateOrUpdateTags { name: row.name.clone(), tags: tags.iter().cloned().collect() };
+        Call::list(Vec::from_iter(tags).chunks(TAGS_PER_CALL).map(call))
     }
 
-    fn untag(row: &Row, keys: Vec<String>) -> Vec<super::Call> {
-        super::all(
-            keys.chunks(TAGS_PER_CALL).map(|keys| Call::DeleteTags { name: row.name.clone(), keys: keys.to_vec() }),
+    fn untag(row: &Row<GroupFacts>, keys: Vec<String>) -> Vec<Call> {
+        Call::list(
+            keys.chunks(TAGS_PER_CALL)
+                .map(|keys| GroupCall::DeleteTags { name: row.name.clone(), keys: keys.to_vec() }),
         )
     }
 }
@@ -233,11 +242,11 @@ impl Managed for AutoscalingGroup {
 /// The update call, with only what changed: above all, with no stale `DesiredCapacity`.
 fn settings(
     spec: &AutoscalingGroup,
-    row: &Row,
+    row: &Row<GroupFacts>,
     diff: &Diff,
     target: &AutoscalingGroup,
-    facts: &Facts,
-) -> Result<Option<Call>, Stop> {
+    facts: &GroupFacts,
+) -> Result<Option<GroupCall>, Stop> {
     let resends_overrides = diff.touches("mixedInstancesPolicy") && target.mixed_instances_policy.is_some();
     if resends_overrides
         && facts.has_unsupported_overrides
@@ -271,5 +280,5 @@ fn settings(
         distribution.spot_instance_pools.take_if(|_| !has_pools);
     }
     Ok((fields != AutoscalingGroup::default())
-        .then(|| Call::UpdateAutoScalingGroup { name: row.name.clone(), fields: fields.into() }))
+        .then(|| GroupCall::UpdateAutoScalingGroup { name: row.name.clone(), fields: fields.into() }))
 }

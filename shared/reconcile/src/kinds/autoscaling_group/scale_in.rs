@@ -1,10 +1,10 @@
 //! Which changes to a group make AWS terminate instances.
 
+use drover_model::{facts::GroupFacts, ports::Result, reads::Row};
 use drover_spec::{Units, kinds::AutoscalingGroup};
 use serde::Deserialize;
 
-use super::Facts;
-use crate::{diff::Diff, outcome::Stop, ports::Row};
+use crate::{diff::Diff, outcome::Stop};
 
 /// Whoever suspends one of these is keeping instances alive.
 const TERMINATING: [&str; 4] = ["AZRebalance", "HealthCheck", "ReplaceUnhealthy", "Terminate"];
@@ -14,9 +14,9 @@ fn loses(live: &Option<Vec<String>>, target: &Option<Vec<String>>, matters: impl
 }
 
 /// The sizes come together, since each bounds the others.
-pub(super) fn fields(row: &Row, diff: &Diff) -> Result<Vec<&'static str>, Stop> {
+pub(super) fn fields(row: &Row<GroupFacts>, diff: &Diff) -> Result<Vec<&'static str>, Stop> {
     let (live, target) = (AutoscalingGroup::deserialize(&diff.live)?, AutoscalingGroup::deserialize(&diff.target)?);
-    let instances = Facts::deserialize(&row.facts)?.instances;
+    let instances = &row.facts.instances;
     let desired = target.desired_capacity.min(target.max_size);
     let shrinks = desired < live.desired_capacity;
     let weight = |group: &AutoscalingGroup, of: &Option<String>| {

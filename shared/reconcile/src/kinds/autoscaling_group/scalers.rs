@@ -1,24 +1,21 @@
 //! Sizes yield to scaling policies and scheduled actions, whoever made them.
 
-use std::sync::Arc;
-
+use drover_model::{
+    facts::GroupFacts,
+    ports::Result,
+    reads::{Lookup, Policies, Row, Schedules},
+};
 use drover_spec::kinds::{AutoscalingGroup, Policy, Schedule};
 use serde::Deserialize;
 
-use crate::{
-    diff::Overlay,
-    kinds::Part,
-    outcome::Stop,
-    plan::View,
-    ports::{By, Row},
-};
+use crate::{diff::Overlay, outcome::Stop, plan::View};
 
 /// They are looked for only when a size differs.
 pub(super) fn overlays(
     view: &View,
     declared: &AutoscalingGroup,
     live: &AutoscalingGroup,
-    row: &Row,
+    row: &Row<GroupFacts>,
 ) -> Result<Vec<Overlay>, Stop> {
     let sizes = [
         ("minSize", declared.min_size, live.min_size),
@@ -27,9 +24,9 @@ pub(super) fn overlays(
     ];
     let mut overlays = Vec::new();
     for (field, ..) in sizes.into_iter().filter(|(field, wanted, live)| wanted != live && view.enforces(field)) {
-        let [policies, schedules] =
-            [Part::Policies, Part::Schedules].map(|part| view.rows(part, By::Parent, &row.name));
-        if let Some(scaler) = scaler_of(policies?, schedules?, field)? {
+        let policies = view.reads.rows::<Policies>(Lookup::Parent(&row.name))?;
+        let schedules = view.reads.rows::<Schedules>(Lookup::Parent(&row.name))?;
+        if let Some(scaler) = scaler_of(&policies, &schedules, field)? {
             // With nothing on record, as at an adoption, nothing says that the spec's value has changed.
             let over_edits = view.memory.applied.is_null() && !view.memory.is_unfinished;
             overlays.push(Overlay { over_edits, ..Overlay::on_drift(field, format!("{scaler} sets it")) });
@@ -38,7 +35,7 @@ pub(super) fn overlays(
     Ok(overlays)
 }
 
-pub(crate) fn scaler_of(policies: &[Arc<Row>], schedules: &[Arc<Row>], field: &str) -> Result<Option<String>, Stop> {
+pub(crate) fn scaler_of(policies: &[&Row], schedules: &[&Row], field: &str) -> Result<Option<String>, Stop> {
     for it in policies {
         let policy = Policy::deserialize(&it.fields)?;
         let prediction = policy.predictive_scaling_configuration.as_ref();

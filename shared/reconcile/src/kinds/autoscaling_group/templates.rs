@@ -1,5 +1,6 @@
 //! How a group names its templates.
 
+use drover_model::ports::Result;
 use drover_spec::{
     reference,
     tree::{self, Path},

@@ -1,14 +1,12 @@
+use drover_model::{calls::LifecycleCall, facts::ClaimableType, ports::Result};
 use drover_spec::lifecycle::AttachVolume;
 
 use super::{Context, Turn, claim};
-use crate::{
-    lifecycle::{Action, Call, Sort},
-    outcome::Stop,
-};
+use crate::{lifecycle::Action, outcome::Stop};
 
 pub(super) fn turn(step: &AttachVolume, context: &Context, action: &mut Action) -> Result<Turn, Stop> {
     let (instance, device) = (action.instance.clone(), step.device.clone());
-    claim::turn(Sort::Volume, &step.pool, Some(device.clone()), context, action, |id| {
-        Ok(Call::AttachVolume { id, instance, device }.into())
+    claim::turn(ClaimableType::Volume, &step.pool, Some(device.clone()), context, action, |id| {
+        Ok(LifecycleCall::AttachVolume { id, instance, device }.into())
     })
 }

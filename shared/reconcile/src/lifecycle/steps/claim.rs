@@ -3,36 +3,38 @@
 //! AWS lets only one instance have each, and frees it when that ends. A stored claim covers the time before AWS shows
 //! the attachment, so that two instances don't choose the same.
 
-use std::sync::Arc;
-
+use drover_model::{
+    calls::Call,
+    facts::{Claimable, ClaimableType, Existence, Facts, Transition},
+    ports::Result,
+    reads::{Claimables, Instances, Lookup, Row},
+    tags::CLAIMABLE_TAG,
+};
 use drover_spec::lifecycle::{Pool, Step, Trigger};
-use serde::Deserialize;
+use jiff::SignedDuration;
 
 use super::{Context, Turn, wait};
 use crate::{
-    kinds::Part,
-    lifecycle::{Action, CLAIMABLE_TAG, Claimable, Sort, action::Claim},
+    lifecycle::{Action, action::Claim},
     outcome::{Stop, some_of},
     plan::View,
-    ports::{By, Call, LONGEST_LAG, Row},
 };
 
-fn sort_of(step: &Step) -> Sort {
+fn sort_of(step: &Step) -> ClaimableType {
     match step {
-        Step { attach_network_interface: Some(_), .. } => Sort::Interface,
-        Step { attach_volume: Some(_), .. } => Sort::Volume,
-        _ => Sort::Address,
+        Step { attach_network_interface: Some(_), .. } => ClaimableType::Interface,
+        Step { attach_volume: Some(_), .. } => ClaimableType::Volume,
+        _ => ClaimableType::Address,
     }
 }
 
-fn members<'a>(rows: &'a [Arc<Row>], pool: &Pool) -> Result<Vec<(&'a Row, Claimable)>, Stop> {
-    let has = |row: &Row, key: &str, value: &str| row.tags.get(key).is_some_and(|tag| tag.text() == value);
+fn members<'a>(rows: &'a [Row<Claimable>], pool: &Pool) -> Result<Vec<(&'a Row<Claimable>, Claimable)>, Stop> {
+    let has = |row: &Row<Claimable>, key: &str, value: &str| row.tags.get(key).is_some_and(|tag| tag.text() == value);
     let is_claimable =
-        |row: &Row| row.tags.get(CLAIMABLE_TAG).is_some_and(|tag| !tag.text().eq_ignore_ascii_case("false"));
+        |row: &Row<Claimable>| row.tags.get(CLAIMABLE_TAG).is_some_and(|tag| !tag.text().eq_ignore_ascii_case("false"));
     let fitting =
         rows.iter().filter(|row| is_claimable(row) && pool.match_tags.iter().all(|(key, value)| has(row, key, value)));
-    let mut found =
-        fitting.map(|row| Ok((&**row, Claimable::deserialize(&row.facts)?))).collect::<Result<Vec<_>, Stop>>()?;
+    let mut found = fitting.map(|row| Ok((row, row.facts.clone()))).collect::<Result<Vec<_>, Stop>>()?;
     found.sort_by_key(|(row, _)| &row.id);
     Ok(found)
 }
@@ -42,7 +44,7 @@ pub(crate) fn spare(view: &View, zones: &[String]) -> Result<Option<u32>, Stop> 
     let steps = view.manifest.spec.lifecycle.iter().flat_map(|it| it.on(Trigger::Launch)).flat_map(|it| &it.steps);
     let mut counts = Vec::new();
     for (sort, pool) in steps.filter_map(|step| Some((sort_of(step), step.pool()?))) {
-        let all = members(view.rows(Part::Claimables, By::Parent, sort.noun())?, pool)?;
+        let all = members(view.reads.detail(Claimables { r#type: sort })?, pool)?;
         let free =
             |zone| all.iter().filter(|(_, it)| it.holder.is_none() && it.zone.iter().all(|own| own == zone)).count();
         counts.extend(zones.iter().map(|zone| free(zone) as u32));
@@ -52,7 +54,7 @@ pub(crate) fn spare(view: &View, zones: &[String]) -> Result<Option<u32>, Stop> 
 
 /// `slot` is where it goes on the instance, and `attach` makes the call for a resource's id.
 pub(super) fn turn(
-    sort: Sort,
+    sort: ClaimableType,
     pool: &Pool,
     slot: Option<String>,
     context: &Context,
@@ -69,10 +71,10 @@ pub(super) fn turn(
         };
         pool.match_tags.insert(key.clone(), value.clone());
     }
-    let mut all = members(context.look.rows(Part::Claimables, By::Parent, noun)?, &pool)?;
+    let mut all = members(context.look.detail(Claimables { r#type: sort })?, &pool)?;
     all.retain(|(_, it)| it.zone.iter().all(|zone| *zone == instance.zone));
 
-    let is_own = |(row, it): &&(&Row, Claimable)| {
+    let is_own = |(row, it): &&(&Row<Claimable>, Claimable)| {
         it.holder.as_ref() == Some(&instance.id) && it.slot == slot && action.claimed.get(noun) != Some(&row.id)
     };
     match all.iter().find(is_own) {
@@ -88,14 +90,15 @@ pub(super) fn turn(
         None => {}
     }
     let tags = some_of(pool.match_tags.iter().map(|(key, value)| format!("{key}={value}")));
-    let place = if sort == Sort::Address { String::new() } else { format!(" in {}", instance.zone) };
+    let place = if sort == ClaimableType::Address { String::new() } else { format!(" in {}", instance.zone) };
     if all.is_empty() {
         return Ok(Turn::Failed(format!("no {noun}{place} has the tags {CLAIMABLE_TAG}, {tags}")));
     }
 
     let Some(step) = action.step.as_ref().map(|it| it.digest.clone()) else { return Ok(Turn::Done) };
-    let is_claimed_here =
-        |row: &Row| context.claims.get(&row.id).is_some_and(|it| it.instance == instance.id && it.step == step);
+    let is_claimed_here = |row: &Row<Claimable>| {
+        context.claims.get(&row.id).is_some_and(|it| it.instance == instance.id && it.step == step)
+    };
     // Its own claim first, and then one that later steps can pair with.
     all.sort_by_key(|(row, _)| (!is_claimed_here(row), pair_keys.iter().any(|key| !row.tags.contains_key(*key))));
     let mut held = Vec::new();
@@ -113,7 +116,7 @@ pub(super) fn turn(
                     instance: instance.id.clone(),
                     step,
                     since: now,
-                    until: action.deadline.unwrap_or(now) + LONGEST_LAG,
+                    until: action.deadline.unwrap_or(now) + SignedDuration::from_mins(5),
                 };
                 return Ok(Turn::Call(attach(row.id.clone())?.into(), Some((row.id.clone(), claim))));
             }
@@ -127,11 +130,12 @@ fn stands(claim: &Claim, context: &Context) -> Result<bool, Stop> {
     if context.now >= claim.until {
         return Ok(false);
     } else if let Some(member) = context.group.instances.iter().find(|it| it.id == claim.instance) {
-        return Ok(member.state.contains("Pending")
-            || context.now < claim.since + super::IN_DOUBT && !member.state.contains("Terminating"));
+        return Ok((member.state.transition() == Some(Transition::Launching))
+            || context.now < claim.since + super::IN_DOUBT
+                && !(member.state.transition() == Some(Transition::Terminating)));
     }
-    Ok(match context.look.row(Part::Instances, By::Id, &claim.instance)?.and_then(|row| row.facts["state"].as_str()) {
-        Some(state) => !["shutting-down", "terminated"].contains(&state),
-        None => context.now < claim.since + LONGEST_LAG,
+    Ok(match context.look.row::<Instances>(Lookup::Id(&claim.instance))?.map(|row| row.facts.existence()) {
+        Some(existence) => existence == Existence::Present,
+        None => context.now < claim.since + SignedDuration::from_mins(5),
     })
 }

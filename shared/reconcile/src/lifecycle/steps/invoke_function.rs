@@ -1,10 +1,11 @@
 //! An invocation can't be looked up. One whose answer was lost is made again, with the same idempotency key.
 
+use drover_model::calls::LifecycleCall;
 use drover_spec::lifecycle::InvokeFunction;
 use serde_json::json;
 
 use super::{Context, Turn, call};
-use crate::lifecycle::{Action, Call};
+use crate::lifecycle::Action;
 
 pub(super) fn turn(step: &InvokeFunction, context: &Context, action: &Action) -> Turn {
     if action.is_accepted() {
@@ -17,5 +18,5 @@ pub(super) fn turn(step: &InvokeFunction, context: &Context, action: &Action) ->
         "key": context.post.key, "claimed": action.claimed, "pairs": action.pairs,
     });
     payload.insert("drover".into(), about);
-    call(Call::Invoke { function: step.name.clone(), payload: payload.into() })
+    call(LifecycleCall::Invoke { function: step.name.clone(), payload: payload.into() })
 }

@@ -2,17 +2,17 @@
 
 use std::collections::BTreeMap;
 
+use drover_model::{
+    calls::LifecycleCall,
+    facts::{Command, CommandStatus},
+    ports::Result,
+    reads::{CommandOutput, Commands},
+};
 use drover_spec::lifecycle::RunCommand;
 use jiff::{SignedDuration, Timestamp};
-use serde::Deserialize;
 
 use super::{Context, Turn, call, wait};
-use crate::{
-    kinds::Part,
-    lifecycle::{Action, Call, Command},
-    outcome::Stop,
-    ports::By,
-};
+use crate::{lifecycle::Action, outcome::Stop};
 
 /// With more commands than this under way, one listing for all is cheaper than one for each instance.
 const MOST_LISTINGS: usize = 5;
@@ -23,9 +23,9 @@ const SHORTEST_DELIVERY: i32 = 30;
 
 /// When the first of a group's commands began, if there are enough to list them together.
 #[derive(Clone, Copy)]
-pub(in crate::lifecycle) struct Commands(Option<Timestamp>);
+pub(in crate::lifecycle) struct CommandListing(Option<Timestamp>);
 
-impl Commands {
+impl CommandListing {
     pub fn of<'a>(actions: impl Iterator<Item = &'a Action>) -> Self {
         let attempts = actions.filter(|it| it.verdict.is_none() && it.ended.is_none()).flat_map(|it| &it.step);
         let starts: Vec<_> =
@@ -38,12 +38,11 @@ pub(super) fn turn(step: &RunCommand, context: &Context, action: &Action) -> Res
     let (comment, instance) = (format!("drover {}", action.token()), action.instance.clone());
     if let Some(attempt) = action.step.as_ref().filter(|it| it.sent.is_some()) {
         let query = match context.commands.0 {
-            Some(first) => format!("{:.0}", first - CLOCK_SKEW),
-            None => format!("{:.0} {instance}", attempt.since - CLOCK_SKEW),
+            Some(first) => Commands { since: whole_second(first - CLOCK_SKEW), instance: None },
+            None => Commands { since: whole_second(attempt.since - CLOCK_SKEW), instance: Some(instance.clone()) },
         };
-        if let Some(row) = context.look.rows(Part::Commands, By::Parent, &query)?.iter().find(|row| row.name == comment)
-        {
-            return outcome(&row.id, Command::deserialize(&row.facts)?, context);
+        if let Some(command) = context.look.detail(query)?.iter().find(|command| command.comment == comment) {
+            return outcome(command.clone(), context);
         } else if action.is_accepted() || action.is_in_doubt(context.now) {
             return Ok(wait("waiting for AWS to show the command"));
         }
@@ -65,24 +64,30 @@ pub(super) fn turn(step: &RunCommand, context: &Context, action: &Action) -> Res
     // An agent that comes back after the action has ended mustn't find the command waiting.
     let left = action.deadline.map_or(0, |deadline| deadline.duration_since(context.now).as_secs());
     let seconds = left.try_into().unwrap_or(0).max(SHORTEST_DELIVERY);
-    Ok(call(Call::SendCommand { instance, document, parameters, comment, seconds }))
+    Ok(call(LifecycleCall::SendCommand { instance, document, parameters, comment, seconds }))
 }
 
-fn outcome(id: &str, Command { status, details }: Command, context: &Context) -> Result<Turn, Stop> {
-    Ok(match status.as_str() {
-        "Success" => Turn::Done,
-        "Failed" | "TimedOut" | "Cancelled" => {
+fn whole_second(time: Timestamp) -> Timestamp {
+    Timestamp::from_second(time.as_second()).unwrap_or(time)
+}
+
+fn outcome(Command { id, status, details, .. }: Command, context: &Context) -> Result<Turn, Stop> {
+    Ok(match status {
+        CommandStatus::Success => Turn::Done,
+        CommandStatus::Failed | CommandStatus::TimedOut | CommandStatus::Cancelled => {
             // The failure counts even if its output can't be read.
-            let output = match context.look.row(Part::CommandOutput, By::Id, &format!("{id}:{}", context.instance.id)) {
-                Err(Stop::With(_)) => None,
-                output => output?.and_then(|row| row.fields.as_str()),
-            };
+            let output =
+                match context.look.detail(CommandOutput { command: id.clone(), instance: context.instance.id.clone() })
+                {
+                    Err(Stop::With(_)) => None,
+                    output => output?.as_deref(),
+                };
             let lines: Vec<_> = output.unwrap_or_default().lines().filter(|line| !line.trim().is_empty()).collect();
             let last = lines[lines.len().saturating_sub(LAST_LINES)..].iter().map(|line| format!("\n{line:.200}"));
-            let cause = if details.is_empty() { status } else { details };
+            let cause = if details.is_empty() { status.to_string() } else { details };
             Turn::Failed(format!("the command {id} ended as {cause}{}", last.collect::<String>()))
         }
-        _ => wait(format!("the command {id} is {status}")),
+        CommandStatus::Other(_) => wait(format!("the command {id} is {status}")),
     })
 }
 

@@ -1,18 +1,19 @@
 //! A snapshot holds its volume as it was when the call was made, so the step doesn't wait for the copying.
 
+use drover_model::{
+    calls::LifecycleCall,
+    ports::Result,
+    reads::{Lookup, Snapshots},
+    tags::STEP_TAG,
+};
 use drover_spec::{TagValue, lifecycle::SnapshotVolumes};
 
 use super::{Context, Turn, call, wait};
-use crate::{
-    kinds::Part,
-    lifecycle::{Action, Call, STEP_TAG},
-    outcome::Stop,
-    ports::By,
-};
+use crate::{lifecycle::Action, outcome::Stop};
 
 pub(super) fn turn(step: &SnapshotVolumes, context: &Context, action: &Action) -> Result<Turn, Stop> {
     let is_sent = action.step.as_ref().is_some_and(|it| it.sent.is_some());
-    if action.is_accepted() || is_sent && context.look.row(Part::Snapshots, By::Name, &action.token())?.is_some() {
+    if action.is_accepted() || is_sent && context.look.row::<Snapshots>(Lookup::Name(&action.token()))?.is_some() {
         return Ok(Turn::Done);
     } else if action.is_in_doubt(context.now) {
         return Ok(wait("waiting for AWS to show the snapshots"));
@@ -22,5 +23,9 @@ pub(super) fn turn(step: &SnapshotVolumes, context: &Context, action: &Action) -
         (STEP_TAG.into(), TagValue::Plain(action.token())),
         ("drover:instance".into(), TagValue::Plain(instance.clone())),
     ]);
-    Ok(call(Call::CreateSnapshots { instance, exclude_boot_volume: step.exclude_boot_volume == Some(true), tags }))
+    Ok(call(LifecycleCall::CreateSnapshots {
+        instance,
+        exclude_boot_volume: step.exclude_boot_volume == Some(true),
+        tags,
+    }))
 }

@@ -1,3 +1,4 @@
+use drover_model::ports::Result;
 use drover_spec::lifecycle::Trigger;
 
 use super::{Context, Turn, wait};

@@ -1,0 +1,169 @@
+//! Errors from AWS, and the one table that says what each means. No other code matches on their text.
+
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[error("{action} failed: {code}: {message}")]
+pub struct AwsError {
+    pub action: String,
+    pub code: String,
+    pub message: String,
+    /// AWS said no, so nothing happened. After a timeout or a server's error, the call may have taken effect.
+    pub refused: bool,
+}
+
+/// What an error means to drover. One error can be in several classes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ErrorClass {
+    /// The thing that a read asked for doesn't exist.
+    Absent,
+    /// The instance no longer waits in the lifecycle hook.
+    ActionEnded,
+    /// Something still uses the resource, or is still changing it.
+    Busy,
+    /// The caller's role lacks a permission.
+    Denied,
+    /// The function that a lifecycle step invoked has failed.
+    FunctionFailed,
+    /// One service can't yet see what was just made in another.
+    Lag,
+    /// The caller may not pass the role of an instance profile or a hook.
+    PassRoleDenied,
+    /// The same request would be refused again.
+    Permanent,
+    Throttled,
+    /// The region doesn't exist, or is closed to this account.
+    Unreachable,
+}
+
+impl AwsError {
+    /// The codes with which AWS answers a call about an instance that is still booting.
+    pub const BOOTING_CODES: [&str; 6] = [
+        "InvalidInstanceId",
+        "InvalidInstanceID",
+        "InvalidInstanceID.NotFound",
+        "IncorrectInstanceState",
+        "IncorrectState",
+        "VolumeInUse",
+    ];
+
+    pub fn is(&self, class: ErrorClass) -> bool {
+        let message = self.message.to_lowercase();
+        let code_is = |codes: &[&str]| codes.contains(&self.code.as_str());
+        let code_starts = |prefixes: &[&str]| prefixes.iter().any(|prefix| self.code.starts_with(prefix));
+        let code_has = |parts: &[&str]| parts.iter().any(|part| self.code.contains(part));
+        let says = |phrases: &[&str]| phrases.iter().any(|phrase| message.contains(phrase));
+        match class {
+            // Auto Scaling has no code for "not found".
+            ErrorClass::Absent => {
+                self.refused && (code_has(&["NotFound"]) || code_is(&["ValidationError"]) && says(&["not found"]))
+            }
+            ErrorClass::ActionEnded => says(&["no active lifecycle action"]),
+            ErrorClass::Busy => code_is(&["ScalingActivityInProgress", "ResourceInUse", "DependencyViolation"]),
+            ErrorClass::Denied => code_starts(&["AccessDenied", "Unauthorized"]),
+            ErrorClass::FunctionFailed => code_is(&["FunctionError"]),
+            ErrorClass::Lag => {
+                let instance_began_to_leave = code_is(&["ValidationError"])
+                    && ["TerminateInstanceInAutoScalingGroup", "SetInstanceProtection"].contains(&&*self.action);
+                let hook_role_is_unseen = says(&["unable to publish test message"]);
+                let something_is_unseen = code_has(&["NotFound"])
+                    || says(&["does not exist", "not found", "pending delete"])
+                    || says(&["invalid iam instance profile", "iaminstanceprofile"])
+                    || says(&["service-linked role", "service linked role"]) && !says(&["not authorized"]);
+                // drover makes neither images nor key pairs, so waiting won't bring one.
+                let will_stay_missing = says(&["image id", "ami-", "key pair"]);
+                instance_began_to_leave || hook_role_is_unseen || something_is_unseen && !will_stay_missing
+            }
+            ErrorClass::PassRoleDenied => {
+                says(&["passrole"]) || self.is(ErrorClass::Denied) && says(&["launch template"])
+            }
+            ErrorClass::Permanent => {
+                let is_invalid =
+                    code_starts(&["Validation", "Invalid", "Missing", "Unsupported", "OperationNotPermitted"]);
+                // "Exists already" means that the read was stale, and the next read will tell whose the resource is.
+                let may_pass = code_has(&["AlreadyExists", "Duplicate", "InUse", "InvalidClientTokenId"])
+                    || says(&["active instance refresh"]);
+                self.refused && (is_invalid || self.is(ErrorClass::Denied)) && !may_pass
+            }
+            ErrorClass::Throttled => code_starts(&["Throttl"]) || code_is(&["RequestLimitExceeded"]),
+            ErrorClass::Unreachable => {
+                code_is(&["RequestFailed", "AuthFailure", "OptInRequired", "InvalidClientTokenId"])
+                    || self.is(ErrorClass::Permanent)
+            }
+        }
+    }
+
+    /// AWS's words, and what to do where drover knows.
+    pub fn explain(&self) -> String {
+        let is_denied = self.is(ErrorClass::Denied);
+        let advice = match self.action.as_str() {
+            _ if self.is(ErrorClass::PassRoleDenied) => {
+                "; list the role of the instance profile or hook in the stack's PassRoleArns parameter"
+            }
+            "AssumeRole" => {
+                "; deploy infra/spoke.yaml in that account, and list its role in the stack's AssumeRoleArns parameter"
+            }
+            "GetParameters" if is_denied => "; list the parameter in the stack's ImageParameterArns parameter",
+            "Invoke" if is_denied => "; list the function in the stack's InvokeFunctionArns parameter",
+            _ => "",
+        };
+        format!("{self}{advice}")
+    }
+}
+
+/// Whether a launch that failed with this message may succeed later, with the same settings.
+pub(crate) fn launch_failure_may_pass(message: &str) -> bool {
+    let passing = [
+        "capacity",
+        "spot",
+        "instance profile",
+        "iaminstanceprofile",
+        "limit exceeded",
+        "throttl",
+        "internal",
+        "availability zone",
+    ];
+    let message = message.to_lowercase();
+    passing.iter().any(|phrase| message.contains(phrase))
+}
+
+/// Whether EC2's reason for terminating an instance says that its launch failed.
+pub(crate) fn is_launch_failure(state_reason: &str) -> bool {
+    ["Client.InternalError", "Client.Invalid", "Client.Volume", "Server.In"]
+        .iter()
+        .any(|prefix| state_reason.starts_with(prefix))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{AwsError, ErrorClass::*, *};
+
+    const ALL: [ErrorClass; 10] =
+        [Absent, ActionEnded, Busy, Denied, FunctionFailed, Lag, PassRoleDenied, Permanent, Throttled, Unreachable];
+
+    fn classes(code: &str, message: &str, refused: bool) -> Vec<ErrorClass> {
+        let error = AwsError { action: "Call".into(), code: code.into(), message: message.into(), refused };
+        ALL.into_iter().filter(|class| error.is(*class)).collect()
+    }
+
+    #[test]
+    fn each_refusal_is_in_its_classes() {
+        let cases: [(&str, &str, &[ErrorClass]); 9] = [
+            ("Throttling", "Rate exceeded", &[Throttled]),
+            ("DependencyViolation", "it has dependencies", &[Busy]),
+            ("InvalidGroup.Duplicate", "it exists already", &[]),
+            ("FunctionError", "it raised", &[FunctionFailed]),
+            ("InvalidVpcID.NotFound", "vpc-1 does not exist", &[Absent, Lag, Permanent, Unreachable]),
+            ("ValidationError", "The image id 'ami-1' does not exist", &[Permanent, Unreachable]),
+            ("ValidationError", "No active Lifecycle Action found", &[ActionEnded, Permanent, Unreachable]),
+            ("ValidationError", "the group has an active instance refresh", &[]),
+            ("AccessDenied", "not allowed iam:PassRole", &[Denied, PassRoleDenied, Permanent, Unreachable]),
+        ];
+        for (code, message, expected) in cases {
+            assert_eq!(classes(code, message, true), expected, "{code}: {message}");
+        }
+    }
+
+    #[test]
+    fn an_error_that_is_no_refusal_is_never_permanent_and_proves_no_absence() {
+        assert_eq!(classes("InvalidVpcID.NotFound", "", false), [Lag]);
+    }
+}

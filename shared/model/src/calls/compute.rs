@@ -1,0 +1,55 @@
+//! EC2's calls for launch templates and single instances.
+
+use drover_spec::{
+    Tags,
+    kinds::{
+        Instance,
+        launch_template::{MetadataOptions, TemplateData},
+    },
+};
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum TemplateCall {
+    CreateLaunchTemplate { name: String, description: Option<String>, data: Box<TemplateData>, tags: Tags },
+    CreateLaunchTemplateVersion { id: String, description: Option<String>, data: Box<TemplateData> },
+    ModifyLaunchTemplate { id: String, default_version: i64 },
+    DeleteLaunchTemplate { id: String },
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum InstanceCall {
+    RunInstances {
+        fields: Box<Instance>,
+        tags: Tags,
+    },
+    /// With one field set.
+    ModifyInstanceAttribute {
+        id: String,
+        fields: Box<Instance>,
+    },
+    ModifyInstanceMetadataOptions {
+        id: String,
+        options: MetadataOptions,
+    },
+    MonitorInstances {
+        id: String,
+    },
+    UnmonitorInstances {
+        id: String,
+    },
+    AssociateIamInstanceProfile {
+        id: String,
+        profile: String,
+    },
+    ReplaceIamInstanceProfileAssociation {
+        association: String,
+        profile: String,
+    },
+    DisassociateIamInstanceProfile {
+        association: String,
+    },
+    TerminateInstances {
+        id: String,
+    },
+}

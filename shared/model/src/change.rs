@@ -1,0 +1,50 @@
+//! Differences between a spec and the cloud, as people and programs see them.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::Reason;
+
+/// A change to one field, with secrets redacted.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Change {
+    pub path: String,
+    pub before: Value,
+    pub after: Value,
+    pub cause: Cause,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Cause {
+    /// The spec was edited.
+    Spec,
+    /// Someone changed the resource in AWS.
+    Drift,
+}
+
+/// A difference that drover leaves alone, and why.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct IgnoredChange {
+    #[serde(flatten)]
+    pub change: Change,
+    pub reason: String,
+    /// The reason that the `Synced` condition gives for the difference, if it reports it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reported: Option<Reason>,
+    /// When the difference will be repaired after all.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub until: Option<Timestamp>,
+}
+
+/// The instances that a plan leads to replacing.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Replacement {
+    pub instances: Vec<String>,
+    /// `None` if an instance refresh replaces them.
+    pub batches: Option<usize>,
+    /// No spec has changed, so only `drover approve` starts the roll.
+    pub needs_approval: bool,
+}

@@ -1,0 +1,85 @@
+//! What the sources say about one resource, as last accepted.
+
+use std::fmt;
+
+use drover_spec::{Manifest, State};
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::{Orders, Source};
+
+/// A resource's last accepted manifest. It stays in force while its source is invalid, and until a removal has ended.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Declaration {
+    pub manifest: Manifest,
+    pub generation: Generation,
+    pub source: Source,
+    /// A later manifest, which was rejected or overwritten unseen, asked to keep the resource.
+    pub keep: bool,
+    pub removal: Option<Removal>,
+    #[serde(default)]
+    pub orders: Orders,
+}
+
+impl Declaration {
+    pub fn new(manifest: Manifest, source: Source) -> Self {
+        Self { manifest, generation: Generation(1), source, keep: false, removal: None, orders: Orders::default() }
+    }
+
+    /// Whether someone wants the resource to exist.
+    pub fn is_wanted(&self) -> bool {
+        self.removal.is_none() && self.manifest.spec.state == State::Present
+    }
+
+    /// Whether the AWS resource outlives this declaration.
+    pub fn keeps(&self) -> bool {
+        self.keep || self.manifest.spec.keeps()
+    }
+
+    pub fn removal_stage(&self) -> Option<RemovalStage> {
+        self.removal.as_ref().map(|removal| removal.stage)
+    }
+}
+
+/// Counts a resource's accepted manifests, from 1.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Generation(pub u64);
+
+impl fmt::Display for Generation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+/// The manifest has left its source.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Removal {
+    pub since: Timestamp,
+    pub stage: RemovalStage,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum RemovalStage {
+    /// In the grace period, or waiting for the sources to be read.
+    Pending,
+    /// Stopped by the brake, until `drover approve`.
+    Held,
+    /// Released by `drover approve`.
+    Approved,
+    /// Past the brake, and waiting for the resource's users to go.
+    Admitted,
+    /// drover is deleting the resource, or letting go of it.
+    Begun,
+    /// Asked for by name, with `drover delete`.
+    Explicit,
+}
+
+impl RemovalStage {
+    /// Whether only the manifest's return can still stop the removal.
+    pub fn is_certain(self) -> bool {
+        match self {
+            Self::Pending | Self::Held | Self::Approved => false,
+            Self::Admitted | Self::Begun | Self::Explicit => true,
+        }
+    }
+}

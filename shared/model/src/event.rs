@@ -1,0 +1,59 @@
+//! The events that drover publishes.
+
+use std::fmt;
+
+use drover_spec::Key;
+use serde::Serialize;
+
+use crate::{Change, Generation, RollStage};
+
+/// News for whoever listens. The same event may come twice.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Event {
+    #[serde(skip)]
+    pub r#type: EventType,
+    pub deployment: String,
+    pub key: Key,
+    pub generation: Generation,
+    pub message: String,
+    pub changes: Vec<Change>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum EventType {
+    Ready,
+    Drifted,
+    ScaleInPending,
+    Contested,
+    Held,
+    Blocked,
+    Stalled,
+    ActionFailed,
+    RollStarted,
+    /// A roll that was under way has come to this stage.
+    Roll(RollStage),
+}
+
+/// The event's `detail-type`.
+impl fmt::Display for EventType {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Ready => "Resource Ready",
+            Self::Drifted => "Resource Drifted",
+            Self::ScaleInPending => "Resource Scale-In Pending",
+            Self::Contested => "Resource Contested",
+            Self::Held => "Resource Held",
+            Self::Blocked => "Resource Blocked",
+            Self::Stalled => "Resource Stalled",
+            Self::ActionFailed => "Lifecycle Action Failed",
+            Self::RollStarted => "Rollout Started",
+            Self::Roll(RollStage::Rolling) => "Rollout Resumed",
+            Self::Roll(RollStage::Checkpoint) => "Rollout Checkpoint Reached",
+            Self::Roll(RollStage::Paused) => "Rollout Paused",
+            Self::Roll(RollStage::RollingBack) => "Rollout Rolling Back",
+            Self::Roll(RollStage::Succeeded) => "Rollout Succeeded",
+            Self::Roll(RollStage::RolledBack) => "Rollout Rolled Back",
+            Self::Roll(RollStage::Abandoned) => "Rollout Abandoned",
+        })
+    }
+}

@@ -1,0 +1,152 @@
+//! EC2's facts: launch templates, the network and single instances.
+
+use std::collections::BTreeMap;
+
+use super::{Existence, Facts, aws_states};
+use crate::aws_error::is_launch_failure;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct TemplateFacts {
+    pub default_version: i64,
+}
+
+impl Facts for TemplateFacts {}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct VersionFacts {
+    pub number: i64,
+}
+
+impl Facts for VersionFacts {}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct VpcFacts {
+    pub is_pending: bool,
+    /// The region's default VPC.
+    pub is_default: bool,
+    /// The IPv6 range that AWS generated, and the id of its association.
+    pub ipv6_range: Option<String>,
+    pub ipv6_association: Option<String>,
+}
+
+impl Facts for VpcFacts {
+    fn is_made_by_aws(&self) -> bool {
+        self.is_default
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct SubnetFacts {
+    pub is_pending: bool,
+    /// The zone's default subnet.
+    pub is_default: bool,
+    pub ipv6_association: Option<String>,
+}
+
+impl Facts for SubnetFacts {
+    fn is_made_by_aws(&self) -> bool {
+        self.is_default
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct RouteTableFacts {
+    /// The table that AWS made with the VPC, and deletes with it.
+    pub is_main: bool,
+    /// The id of each association, by the id of its subnet or gateway.
+    pub associations: BTreeMap<String, String>,
+}
+
+impl Facts for RouteTableFacts {
+    fn is_made_by_aws(&self) -> bool {
+        self.is_main
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct SecurityGroupFacts {
+    /// The group that AWS made with the VPC, and deletes with it.
+    pub is_default: bool,
+}
+
+impl Facts for SecurityGroupFacts {
+    fn is_made_by_aws(&self) -> bool {
+        self.is_default
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct InterfaceFacts {
+    pub zone: Option<String>,
+    pub public_ip: Option<String>,
+    /// An AWS service made the interface for its own use.
+    pub is_managed: bool,
+    pub attachment: Option<InterfaceAttachment>,
+}
+
+impl Facts for InterfaceFacts {
+    fn is_made_by_aws(&self) -> bool {
+        self.is_managed || self.attachment.as_ref().is_some_and(|attachment| attachment.device_index == Some(0))
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct InterfaceAttachment {
+    pub id: String,
+    /// The instance's id. For a service's interface, whose instance this account can't see, the owner's.
+    pub holder: String,
+    pub device_index: Option<i32>,
+    pub state: AttachmentState,
+}
+
+aws_states! {
+    AttachmentState {
+        Attaching = "attaching",
+        Attached = "attached",
+        Detaching = "detaching",
+    }
+}
+
+/// An instance as EC2 describes it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct InstanceFacts {
+    pub state: InstanceState,
+    /// Why the state last changed.
+    pub state_reason: Option<String>,
+    pub zone: Option<String>,
+    pub public_ip: Option<String>,
+    /// The id of the interface at device index 0.
+    pub primary_interface: Option<String>,
+}
+
+aws_states! {
+    InstanceState {
+        Pending = "pending",
+        Running = "running",
+        Stopping = "stopping",
+        Stopped = "stopped",
+        ShuttingDown = "shutting-down",
+        Terminated = "terminated",
+    }
+}
+
+impl Facts for InstanceFacts {
+    fn existence(&self) -> Existence {
+        match self.state {
+            InstanceState::ShuttingDown => Existence::Deleting,
+            InstanceState::Terminated => Existence::Deleted,
+            InstanceState::Pending
+            | InstanceState::Running
+            | InstanceState::Stopping
+            | InstanceState::Stopped
+            | InstanceState::Other(_) => Existence::Present,
+        }
+    }
+}
+
+impl InstanceFacts {
+    /// Why EC2 terminated the instance as it launched, if it did.
+    pub fn launch_failure(&self) -> Option<&str> {
+        self.state_reason.as_deref().filter(|reason| is_launch_failure(reason))
+    }
+}

@@ -1,0 +1,28 @@
+//! Where people put manifests.
+
+use std::collections::BTreeMap;
+
+use async_trait::async_trait;
+
+use super::Result;
+use crate::Source;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Content {
+    /// Cut off one byte past the reader's limit.
+    pub bytes: Vec<u8>,
+    /// Changes whenever the bytes do, and is what [`Sources::list`] gives.
+    pub etag: String,
+}
+
+#[async_trait]
+pub trait Sources: Send + Sync {
+    /// The source as it is now.
+    async fn read(&self, source: &Source) -> Result<Option<Content>>;
+
+    /// Every source with its etag, or an error: never a part of them.
+    async fn list(&self) -> Result<BTreeMap<Source, String>>;
+
+    /// What the source held after it had the etag `since`, newest first, as far as that is kept.
+    async fn written_since(&self, source: &Source, since: &str) -> Result<Vec<Vec<u8>>>;
+}

@@ -1,0 +1,78 @@
+//! Reads about one resource, which AWS can't list.
+
+use jiff::Timestamp;
+use serde_json::Value;
+
+use super::Row;
+use crate::facts::*;
+
+/// The key of one read. What doesn't exist gives `None` or an empty list, and is no error.
+pub trait Detail: Into<DetailQuery> {
+    type Facts;
+
+    /// `None` if this is the answer to another type of read.
+    fn facts(answer: &DetailAnswer) -> Option<&Self::Facts>;
+}
+
+macro_rules! details {
+    ($($(#[$doc:meta])* $name:ident { $($field:ident: $type:ty),* } -> $facts:ty;)*) => {
+        /// One request for a [`Detail`].
+        #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+        pub enum DetailQuery {
+            $($name($name),)*
+        }
+
+        /// The answer to the [`DetailQuery`] of the same name.
+        #[derive(Clone, Debug)]
+        pub enum DetailAnswer {
+            $($name($facts),)*
+        }
+
+        $(
+            $(#[$doc])*
+            #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+            pub struct $name {
+                $(pub $field: $type,)*
+            }
+
+            impl From<$name> for DetailQuery {
+                fn from(key: $name) -> Self {
+                    Self::$name(key)
+                }
+            }
+
+            impl Detail for $name {
+                type Facts = $facts;
+
+                fn facts(answer: &DetailAnswer) -> Option<&$facts> {
+                    if let DetailAnswer::$name(facts) = answer { Some(facts) } else { None }
+                }
+            }
+        )*
+    };
+}
+
+details! {
+    /// One version of a launch template. `version` is a number, or `$Default`.
+    TemplateVersion { template_id: String, version: String } -> Option<Row<VersionFacts>>;
+    /// A group's newest scaling activity.
+    LastActivity { group: String } -> Option<Activity>;
+    WarmPoolInstances { group: String } -> Vec<GroupInstance>;
+    /// A group's last few instance refreshes, newest first.
+    Refreshes { group: String } -> Vec<RefreshFacts>;
+    /// The value of one field of a VPC that no listing shows. It is null if the field isn't set.
+    VpcAttribute { id: String, field: &'static str } -> Option<Value>;
+    /// The value of one field of an instance that no listing shows. It is null if the field isn't set.
+    InstanceAttribute { id: String, field: &'static str } -> Option<Value>;
+    /// The id of the association between an instance and its profile.
+    ProfileAssociation { instance: String } -> Option<String>;
+    /// The ids of the instances that a load balancer finds healthy. `balancer` is a target group's ARN or a classic
+    /// load balancer's name.
+    HealthyInstances { balancer: String } -> Vec<String>;
+    /// Everything of one type that has the claimable tag.
+    Claimables { r#type: ClaimableType } -> Vec<Row<Claimable>>;
+    /// The SSM commands sent after a whole second, to one instance or to any.
+    Commands { since: Timestamp, instance: Option<String> } -> Vec<Command>;
+    /// What a command printed on one instance.
+    CommandOutput { command: String, instance: String } -> Option<String>;
+}

@@ -1,0 +1,10 @@
+//! The tags that mean something to drover.
+
+/// Holds `<deployment>/<key>`.
+pub const OWNER_TAG: &str = "drover:owner";
+/// Holds the stack's `<account>/<region>`, or `run`.
+pub const HOME_TAG: &str = "drover:home";
+/// Only an interface, a volume or an address with this tag can be claimed.
+pub const CLAIMABLE_TAG: &str = "drover:claimable";
+/// On a snapshot, the token of the lifecycle step that made it.
+pub const STEP_TAG: &str = "drover:step";
