@@ -68,7 +68,7 @@ impl Engine {
             "lacks the management policy Update"
         } else if hands_off(&declaration.orders, self.now()).is_some() {
             "is paused; `drover resume` ends that"
-        } else if order == Order::Rollback && !memory.rollout.has_way_back(outdated) {
+        } else if order == Order::Rollback && !memory.rollout.can_roll_back(outdated > 0) {
             "has no earlier launch settings on record"
         } else {
             return self.order_roll(declaration, order, by).await;

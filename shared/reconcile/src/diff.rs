@@ -13,7 +13,7 @@ use serde_json::Value;
 
 /// "Leave this alone", from whatever knows better than the spec.
 #[derive(Clone, Debug)]
-pub(crate) struct Overlay {
+pub struct Overlay {
     /// Dotted. Empty for every field.
     pub path: String,
     pub reason: String,
@@ -26,6 +26,10 @@ pub(crate) struct Overlay {
 impl Overlay {
     pub fn on_drift(path: &str, reason: impl Into<String>) -> Self {
         Self { path: path.into(), reason: reason.into(), over_edits: false, reported: None, until: None }
+    }
+
+    pub fn even_on_edits(path: &str, reason: impl Into<String>) -> Self {
+        Self { over_edits: true, ..Self::on_drift(path, reason) }
     }
 
     pub fn until(path: &str, reason: &str, reported: Reason, until: Timestamp) -> Self {

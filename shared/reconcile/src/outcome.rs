@@ -50,12 +50,14 @@ impl Wait {
     }
 }
 
+pub type Obstacle = Outcome;
+
 /// Why planning ended early.
 #[derive(Debug)]
 pub enum Stop {
     /// Read these, and plan again.
     Unread(Vec<Need>),
-    With(Outcome),
+    At(Obstacle),
 }
 
 impl Stop {
@@ -63,7 +65,7 @@ impl Stop {
     pub fn split<T>(result: Result<T, Self>) -> Result<Result<T, Outcome>, Vec<Need>> {
         match result {
             Ok(value) => Ok(Ok(value)),
-            Err(Self::With(outcome)) => Ok(Err(outcome)),
+            Err(Self::At(outcome)) => Ok(Err(outcome)),
             Err(Self::Unread(needs)) => Err(needs),
         }
     }
@@ -77,13 +79,13 @@ impl Stop {
     }
 
     pub fn blocked(reason: Reason, message: impl Into<String>) -> Self {
-        Self::With(Outcome::Blocked(reason, message.into()))
+        Self::At(Outcome::Blocked(reason, message.into()))
     }
 }
 
 impl From<Wait> for Stop {
     fn from(wait: Wait) -> Self {
-        Self::With(Outcome::Wait(wait))
+        Self::At(Outcome::Wait(wait))
     }
 }
 

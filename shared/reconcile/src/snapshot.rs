@@ -169,7 +169,7 @@ impl<'a> Reads<'a> {
     fn unpack(answer: Option<&'a Result<Answer, Outcome>>, need: &Need) -> Result<&'a Answer, Stop> {
         match answer {
             None => Err(Stop::Unread(vec![need.clone()])),
-            Some(Err(obstacle)) => Err(Stop::With(obstacle.clone())),
+            Some(Err(obstacle)) => Err(Stop::At(obstacle.clone())),
             Some(Ok(answer)) => Ok(answer),
         }
     }

@@ -2,8 +2,10 @@
 
 use std::collections::BTreeMap;
 
+use drover_spec::lifecycle::Trigger;
+
 use super::{Existence, Facts, aws_states};
-use crate::aws_error::is_launch_failure;
+use crate::{aws_error::is_launch_failure, reads::Row};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct TemplateFacts {
@@ -148,5 +150,24 @@ impl InstanceFacts {
     /// Why EC2 terminated the instance as it launched, if it did.
     pub fn launch_failure(&self) -> Option<&str> {
         self.state_reason.as_deref().filter(|reason| is_launch_failure(reason))
+    }
+}
+
+/// What an instance has said about itself, in a tag.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Signal {
+    None,
+    Success,
+    Failure,
+}
+
+impl Signal {
+    pub fn of(instance: Option<&Row<InstanceFacts>>, trigger: Trigger) -> Self {
+        let tag = instance.and_then(|row| row.tag(&trigger.signal_tag()));
+        match tag.map(|text| text.trim().to_lowercase()).as_deref() {
+            Some("success") => Self::Success,
+            Some("failure") => Self::Failure,
+            Some(_) | None => Self::None,
+        }
     }
 }

@@ -22,7 +22,7 @@ pub(super) fn plan(subject: Subject<'_>, _: &Snapshot) -> Result<Plan, Vec<Need>
         }
         Aim::Deleted { users, .. } => in_use_by(users).map(|()| Outcome::Gone),
         Aim::Orphaned => Ok(Outcome::Gone),
-        Aim::Untouched(outcome) => Err(Stop::With(outcome.clone())),
+        Aim::Untouched(outcome) => Err(Stop::At(outcome.clone())),
     };
     if matches!(outcome, Ok(Outcome::Gone)) {
         plan.at_provider = Value::Null;

@@ -18,7 +18,13 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::{Managed, Observation, network};
-use crate::{diff::Diff, outcome::Stop, plan::View, resolve::is_unknown};
+use crate::{
+    diff::Diff,
+    outcome::Stop,
+    plan::View,
+    resolve::is_unknown,
+    rollout::{VersionContents, VersionId},
+};
 
 /// The version made by the last change of the spec, which is what a reference means. A repair doesn't move it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -45,17 +51,8 @@ pub(super) fn are_alike(view: &View, id: &str, versions: [&str; 2]) -> Result<bo
     Ok(contents.first() == contents.last())
 }
 
-/// What a version launches, as far as a roll cares.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Contents {
-    pub data: Digest,
-    pub instance_type: Option<String>,
-    /// AWS reads its image from a parameter at each launch.
-    pub has_parameter_image: bool,
-}
-
 /// The template's id and the version's number, unless AWS doesn't show the template.
-pub(crate) fn locate(view: &View, choice: &TemplateChoice) -> Result<Option<(String, i64)>, Stop> {
+pub(crate) fn locate(view: &View, choice: &TemplateChoice) -> Result<Option<VersionId>, Stop> {
     let version = choice.version.as_deref().unwrap_or("$Default");
     let (id, default) = match (&choice.id, &choice.name) {
         (Some(id), _) if is_unknown(id) => return Ok(None),
@@ -72,11 +69,12 @@ pub(crate) fn locate(view: &View, choice: &TemplateChoice) -> Result<Option<(Str
         "$Latest" => view.reads.row::<LatestVersions>(Lookup::Id(&id))?.map(|row| row.facts.number),
         number => number.parse().ok(),
     };
-    Ok(number.map(|number| (id, number)))
+    Ok(number.map(|number| VersionId { template_id: id, number }))
 }
 
 /// The latest version is asked first, since a sweep has listed those anyway.
-pub(crate) fn contents(view: &View, id: &str, number: i64) -> Result<Option<Contents>, Stop> {
+pub(crate) fn contents(view: &View, version: &VersionId) -> Result<Option<VersionContents>, Stop> {
+    let (id, number) = (version.template_id.as_str(), version.number);
     let Some(latest) = view.reads.row::<LatestVersions>(Lookup::Id(id))? else { return Ok(None) };
     let row = match number.cmp(&latest.facts.number) {
         Ordering::Less => read_version(view, id, number)?,
@@ -84,7 +82,7 @@ pub(crate) fn contents(view: &View, id: &str, number: i64) -> Result<Option<Cont
         Ordering::Greater => None,
     };
     let data = row.map(|row| LaunchTemplate::canonical(&row.fields).and_then(TemplateData::deserialize)).transpose()?;
-    Ok(data.map(|data| Contents {
+    Ok(data.map(|data| VersionContents {
         data: digest(&data),
         has_parameter_image: data.image_id.is_some_and(|image| image.starts_with("resolve:")),
         instance_type: data.instance_type,

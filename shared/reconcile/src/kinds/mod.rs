@@ -21,7 +21,7 @@ pub mod subnet;
 pub mod vpc;
 
 use drover_model::{
-    Replacement, RollProgress, Settings,
+    Settings,
     calls::Call,
     ports::Result,
     reads::{Address, By, Listing, Part, Row},
@@ -34,13 +34,13 @@ use drover_spec::{
     },
     reference,
 };
-use serde::{Serialize, de::DeserializeOwned};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::Value;
 
 use crate::{
     diff::{Diff, Overlay},
     outcome::Stop,
-    plan::{Plan, Subject, View, plan_as},
+    plan::{Decision, DesiredOverrides, OperationStep, Plan, Subject, View, plan_as},
     snapshot::{Need, Snapshot},
 };
 
@@ -62,22 +62,6 @@ impl Observation {
     pub fn of<F>(row: &Row<F>) -> Self {
         Self { fields: row.fields.clone(), ..Self::default() }
     }
-}
-
-/// What a kind says before its fields are compared.
-#[derive(Default)]
-pub(crate) struct Course {
-    pub overlays: Vec<Overlay>,
-    /// More for `atProvider`.
-    pub facts: Value,
-    pub replaces: Option<Replacement>,
-    pub warnings: Vec<String>,
-}
-
-/// Calls that change no setting, and what they do, in the past tense.
-pub(crate) struct Deed {
-    pub what: String,
-    pub calls: Vec<Call>,
 }
 
 pub(crate) type RowOf<K> = Row<<<K as Managed>::Listing as Listing>::Facts>;
@@ -118,8 +102,13 @@ pub(crate) trait Managed: Fields {
     }
 
     /// May change the declared fields, for what takes many passes to bring about. A creation has no row.
-    fn steer(_: &View, _declared: &mut Value, _: Option<&RowOf<Self>>, _: &mut Self::Memory) -> Result<Course, Stop> {
-        Ok(Course::default())
+    fn steer(
+        _: &View,
+        _declared: &mut Value,
+        _: Option<&RowOf<Self>>,
+        _: &mut Self::Memory,
+    ) -> Result<DesiredOverrides, Stop> {
+        Ok(DesiredOverrides::default())
     }
 
     fn observe(_: &View, _declared: &Self, row: &RowOf<Self>, _: &Self::Memory) -> Result<Observation, Stop> {
@@ -152,14 +141,8 @@ pub(crate) trait Managed: Fields {
     }
 
     /// What is left to do once its settings are right.
-    fn advance(
-        _: &View,
-        _spec: &Self,
-        _: &RowOf<Self>,
-        _: &mut Self::Memory,
-        _: &mut Option<RollProgress>,
-    ) -> Result<Option<Deed>, Stop> {
-        Ok(None)
+    fn advance(_: &View, _spec: &Self, _: &RowOf<Self>, _: &mut Self::Memory) -> Result<OperationStep, Stop> {
+        Ok(OperationStep { decision: Decision::Idle, progress: None })
     }
 
     /// Waits until a resource whose settings are right is also fit for use.

@@ -29,7 +29,7 @@ impl Managed for Schedule {
             view.directive(field).as_str().and_then(|time| time.parse().ok()).is_some_and(|time| view.now >= time)
         };
         if has_passed("endTime") || has_passed("startTime") && view.directive("recurrence").is_null() {
-            return Err(Stop::With(crate::outcome::Outcome::Settled));
+            return Err(Stop::At(crate::outcome::Outcome::Settled));
         }
         Ok(None)
     }

@@ -217,7 +217,7 @@ impl Post {
                 Ok(Turn::Failed(why)) => {
                     return Ok(self.set_back(action, Setback::Failure, why, now, 1.0).map(|due| Next::Rest(Some(due))));
                 }
-                Err(Stop::With(Outcome::Failed(error))) => {
+                Err(Stop::At(Outcome::Failed(error))) => {
                     return Ok(self.refused(action, &error, now, 1.0).map(|due| Next::Rest(Some(due))));
                 }
                 Err(stop) => return Err(stop),

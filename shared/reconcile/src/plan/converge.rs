@@ -11,10 +11,10 @@ use jiff::SignedDuration;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{Action, Planner, Subject, observe::Seen};
+use super::{Action, Decision, Operation, OperationStep, Planner, Subject, observe::Seen};
 use crate::{
     diff::{self, Comparison, Diff, Overlay},
-    kinds::{Deed, Managed, RowOf},
+    kinds::{Managed, RowOf},
     outcome::{Outcome, Stop, some_of},
     resolve::{Resolver, Section, unknown},
 };
@@ -180,7 +180,7 @@ impl<K: Managed> Planner<'_, K> {
     fn advance(&mut self, spec: &K, row: &RowOf<K>) -> Result<Outcome, Stop> {
         let deed = self.next_deed(spec, row)?;
         self.plan.memory.intent.retain(|_| self.plan.deed.is_some());
-        if let Some(calls) = deed.map_err(Stop::With)? {
+        if let Some(calls) = deed.map_err(Stop::At)? {
             return Ok(Outcome::Write(calls));
         }
         let mut memory = self.kind_memory()?;
@@ -192,13 +192,21 @@ impl<K: Managed> Planner<'_, K> {
     /// Its calls, if there is one; or else what it waits for.
     fn next_deed(&mut self, spec: &K, row: &RowOf<K>) -> Result<Result<Option<Vec<Call>>, Outcome>, Stop> {
         let mut memory = self.kind_memory()?;
-        let deed = Stop::split(K::advance(&self.view, spec, row, &mut memory, &mut self.plan.rollout));
+        let step = Stop::split(K::advance(&self.view, spec, row, &mut memory)).map_err(Stop::Unread)?;
         self.plan.memory.kind = tree::of(&memory);
-        let take = |Deed { what, calls }| {
-            (self.plan.action, self.plan.deed) = (Action::Update, Some(what));
-            calls
+        let OperationStep { decision, progress } = match step {
+            Ok(step) => step,
+            Err(obstacle) => return Ok(Err(obstacle)),
         };
-        Ok(deed.map_err(Stop::Unread)?.map(|deed| deed.map(take)))
+        self.plan.rollout = progress;
+        Ok(match decision {
+            Decision::Act(Operation { description, calls }) => {
+                (self.plan.action, self.plan.deed) = (Action::Update, Some(description));
+                Ok(Some(calls))
+            }
+            Decision::Stop(obstacle) => Err(obstacle),
+            Decision::Idle => Ok(None),
+        })
     }
 
     /// An edit that policy withholds has not been applied, and is still an edit when the policy changes.
@@ -270,5 +278,5 @@ pub(super) fn tag_change<F>(row: &Row<F>, key: &str, after: Option<&TagValue>) -
 }
 
 fn stop_at<const N: usize>(obstacles: [&Option<Outcome>; N]) -> Result<(), Stop> {
-    obstacles.into_iter().flatten().next().map_or(Ok(()), |outcome| Err(Stop::With(outcome.clone())))
+    obstacles.into_iter().flatten().next().map_or(Ok(()), |outcome| Err(Stop::At(outcome.clone())))
 }

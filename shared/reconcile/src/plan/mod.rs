@@ -4,6 +4,7 @@
 mod converge;
 mod locate;
 mod observe;
+mod operation;
 mod ownership;
 mod publish;
 mod remove;
@@ -30,7 +31,7 @@ use crate::{
     snapshot::{Need, Snapshot},
 };
 
-pub(crate) use self::{remove::in_use_by, restraint::Restraint, view::View};
+pub(crate) use self::{operation::*, remove::in_use_by, restraint::Restraint, view::View};
 
 /// What is wanted of a resource.
 #[derive(Clone, Debug)]

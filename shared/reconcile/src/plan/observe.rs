@@ -49,7 +49,7 @@ impl<K: Managed> Planner<'_, K> {
             (observation, live) = self.look(row, &wanted, &memory)?;
         }
         observation.overlays.splice(..0, course.overlays);
-        observation.facts = tree::merge(&observation.facts, &course.facts);
+        observation.facts = tree::merge(&observation.facts, &course.at_provider);
         self.plan.warnings.extend(course.warnings);
         self.plan.replaces = course.replaces;
         self.plan.revision = observation.revision;

@@ -62,6 +62,6 @@ impl<K: Managed> Planner<'_, K> {
         self.plan.action = Action::Update;
         self.plan.changes =
             vec![Change { path: "writeConnectionSecretToRef".into(), before, after, cause: Cause::Spec }];
-        Err(Stop::With(Outcome::Write(vec![call])))
+        Err(Stop::At(Outcome::Write(vec![call])))
     }
 }

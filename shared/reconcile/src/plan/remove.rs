@@ -70,17 +70,17 @@ impl<K: Managed> Planner<'_, K> {
                 return Ok(Some(row));
             }
             // A scheduled action that has run its course.
-            Ok(None) | Err(Stop::With(Outcome::Settled)) => {}
+            Ok(None) | Err(Stop::At(Outcome::Settled)) => {}
             Err(stop) => return Err(stop),
         }
         if let Some(wait) = self.placement.wait.clone() {
             return if is_asked && self.plan.memory.identity.is_none() { Err(wait.into()) } else { Ok(None) };
         }
         match self.find_named() {
-            Err(Stop::With(Outcome::Settled)) => Ok(None),
+            Err(Stop::At(Outcome::Settled)) => Ok(None),
             Ok(None) => self.doubt_absence().map(|()| None),
             // A manifest for a region that could never be reached made nothing there, and must be removable.
-            Err(Stop::With(Outcome::Failed(error)))
+            Err(Stop::At(Outcome::Failed(error)))
                 if !is_asked && self.plan.memory.identity.is_none() && error.is(ErrorClass::Unreachable) =>
             {
                 Ok(None)

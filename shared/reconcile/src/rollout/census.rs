@@ -1,28 +1,25 @@
-//! What each instance is worth to a roll.
-
-use std::collections::BTreeSet;
+//! What each instance is worth to a roll: whether it is ready, has failed, or must go.
 
 use drover_model::{
     PausableTime,
-    facts::{GroupInstance, LifecycleState},
+    facts::{GroupInstance, LifecycleState, Signal},
     ports::Result,
 };
 use drover_spec::{Protected, Rollout};
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Readiness, Roll, Scene,
-    batch::{Fate, Fitness, Fleet, Member},
+    BalancerHealth,
+    fleet::{Disposition, Fitness, Fleet, Member},
+    roll::Roll,
+    survey::Survey,
 };
-use crate::{
-    kinds::autoscaling_group::readiness::{Balancers, Signal},
-    outcome::Stop,
-    snapshot::read_together,
-};
+use crate::{outcome::Stop, snapshot::read_together};
 
+/// Whether an instance has shown that it works.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub(super) enum Standing {
-    /// It was there before the roll, or has been ready since.
+pub(super) enum Verification {
+    /// The instance was there before the roll, or has been ready since.
     Proven,
     Awaited {
         since: PausableTime,
@@ -31,95 +28,94 @@ pub(super) enum Standing {
     Failed,
 }
 
-pub(super) fn is_spared(instance: &GroupInstance, rollout: &Rollout) -> bool {
+/// Whether the spec has the roll leave this instance, even if it is outdated.
+pub(super) fn is_protected(instance: &GroupInstance, rollout: &Rollout) -> bool {
     (instance.is_protected || instance.is_in_standby()) && rollout.protected_instances != Protected::Replace
 }
 
-pub(super) struct Census<'a> {
-    pub scene: &'a Scene<'a>,
-    pub rollout: &'a Rollout,
-    pub readiness: Readiness,
-    pub outdated: &'a BTreeSet<String>,
+/// Judges every instance, and records in the roll which have proven themselves and which have failed.
+pub(super) fn take_census(survey: &Survey, roll: &mut Roll) -> Result<Fleet, Stop> {
+    let Survey { group, readiness, outdated, .. } = survey;
+    let reads = group.context.reads;
+    let has_work = roll.has_started() || !outdated.is_empty();
+    let balancers = if has_work { reads.balancer_health(&group.live)? } else { BalancerHealth::default() };
+
+    let may_owe_signal = |instance: &&GroupInstance| match roll.verifications.get(&instance.id) {
+        Some(Verification::Awaited { needs_signal, .. }) => *needs_signal,
+        Some(Verification::Proven | Verification::Failed) => false,
+        None => readiness.needs_signal,
+    };
+    read_together(group.instances.iter().filter(may_owe_signal).map(|instance| reads.launch_signal(&instance.id)))?;
+
+    let mut members = Vec::new();
+    for instance in group.instances.iter().filter(|it| it.is_member() || it.is_leaving()) {
+        let is_serving = instance.is_serving() && balancers.all_pass(instance);
+        let verification = verify(survey, roll, instance, is_serving)?;
+        roll.verifications.insert(instance.id.clone(), verification);
+        let fitness = fitness(roll, instance, verification, is_serving);
+        let disposition = if fitness == Fitness::Failed {
+            Disposition::Replace
+        } else if !outdated.contains(&instance.id) {
+            Disposition::Keep
+        } else if is_protected(instance, &survey.rollout) && verification == Verification::Proven {
+            // Only a proven instance: protection that a new one got from the group is nobody's wish to keep it.
+            Disposition::Protected
+        } else {
+            Disposition::Replace
+        };
+        let (id, zone) = (instance.id.clone(), instance.zone.clone());
+        members.push(Member { id, zone, units: instance.units(), fitness, disposition });
+    }
+    Ok(Fleet { members, desired: group.desired_capacity() })
 }
 
-impl Census<'_> {
-    pub fn take(&self, roll: &mut Roll) -> Result<Fleet, Stop> {
-        let Scene { view, live, facts, .. } = self.scene;
-        let has_work = roll.is_started || !self.outdated.is_empty();
-        let balancers = if has_work { Balancers::read(view, live)? } else { Balancers::default() };
-        let may_signal = |it: &&GroupInstance| match roll.standings.get(&it.id) {
-            Some(standing) => matches!(standing, Standing::Awaited { needs_signal: true, .. }),
-            None => self.readiness.needs_signal,
-        };
-        read_together(facts.instances.iter().filter(may_signal).map(|it| Signal::at_launch(view, &it.id)))?;
+fn verify(survey: &Survey, roll: &mut Roll, instance: &GroupInstance, is_serving: bool) -> Result<Verification, Stop> {
+    let (context, id) = (survey.group.context, &instance.id);
+    let is_outdated = survey.outdated.contains(id);
+    let verification = roll.verifications.get(id).copied().unwrap_or(match (is_outdated, roll.has_turned) {
+        (false, _) => Verification::Awaited { since: context.clock, needs_signal: survey.readiness.needs_signal },
+        (true, false) => Verification::Proven,
+        // The roll may have launched this instance itself, with the settings that it has since turned away from.
+        (true, true) => Verification::Awaited { since: context.clock, needs_signal: survey.rollout.wait_for_signals },
+    });
+    let Verification::Awaited { since, needs_signal } = verification else { return Ok(verification) };
 
-        let mut members = Vec::new();
-        for instance in facts.instances.iter().filter(|it| it.is_member() || it.is_leaving()) {
-            let is_outdated = self.outdated.contains(&instance.id);
-            let is_serving = instance.is_serving() && balancers.pass(instance);
-            let standing = match roll.standings.get(&instance.id) {
-                Some(known) => *known,
-                None if is_outdated && !roll.has_turned => Standing::Proven,
-                None => {
-                    let needs_signal =
-                        if is_outdated { self.rollout.wait_for_signals } else { self.readiness.needs_signal };
-                    Standing::Awaited { since: view.clock, needs_signal }
-                }
-            };
-            let standing = self.judge(instance, standing, is_serving, roll)?;
-            roll.standings.insert(instance.id.clone(), standing);
-
-            let fitness = match standing {
-                _ if roll.terminated.contains(&instance.id) => Fitness::Terminated,
-                _ if instance.is_leaving() => Fitness::Leaving,
-                _ if instance.is_in_standby() => Fitness::Standby,
-                Standing::Failed => Fitness::Failed,
-                Standing::Proven if is_serving => Fitness::Ready,
-                Standing::Proven if instance.state == LifecycleState::InService => Fitness::Sick,
-                Standing::Proven | Standing::Awaited { .. } => Fitness::Unproven,
-            };
-            let fate = match fitness {
-                Fitness::Failed => Fate::Goes,
-                _ if !is_outdated => Fate::Stays,
-                // Protection that a newcomer got from the group is nobody's wish to keep it.
-                _ if is_spared(instance, self.rollout) && standing == Standing::Proven => Fate::Spared,
-                _ => Fate::Goes,
-            };
-            let (id, zone) = (instance.id.clone(), instance.zone.clone());
-            members.push(Member { id, zone, units: instance.units(), fitness, fate });
-        }
-        Ok(Fleet { members, desired: live.desired_capacity.unwrap_or_default() })
+    let signal = if needs_signal { context.reads.launch_signal(id)? } else { Signal::Success };
+    // An instance that AWS took away is replaced, and says nothing about the settings.
+    if !instance.is_member() {
+        return Ok(verification);
     }
+    if signal == Signal::Success && is_serving {
+        roll.attempt.last_progress = Some(context.clock);
+        return Ok(Verification::Proven);
+    }
+    let timeout = survey.readiness.timeout;
+    let has_time = context.clock < since + timeout.get() || instance.is_in_standby();
+    let why = match signal {
+        Signal::Failure => format!("{id} signalled failure"),
+        Signal::None | Signal::Success if has_time => return Ok(verification),
+        Signal::None => format!("{id} sent no signal in {timeout}"),
+        Signal::Success if instance.is_serving() => format!("{id} wasn't healthy in every load balancer in {timeout}"),
+        Signal::Success => format!("{id} wasn't in service and healthy in {timeout}"),
+    };
+    if !is_outdated {
+        roll.attempt.count_failure(instance.units(), why);
+    }
+    Ok(Verification::Failed)
+}
 
-    fn judge(
-        &self,
-        instance: &GroupInstance,
-        standing: Standing,
-        is_serving: bool,
-        roll: &mut Roll,
-    ) -> Result<Standing, Stop> {
-        let (view, id) = (self.scene.view, &instance.id);
-        let Standing::Awaited { since, needs_signal } = standing else { return Ok(standing) };
-        let signalled = if needs_signal { Signal::at_launch(view, id)? } else { Signal::Success };
-        let (is_late, timeout) = (view.clock >= since + self.readiness.timeout.get(), self.readiness.timeout);
-        let why = match signalled {
-            // One that AWS took away is replaced, and says nothing about the settings.
-            _ if !instance.is_member() => return Ok(standing),
-            Signal::Success if is_serving => {
-                roll.leg.moved = Some(view.clock);
-                return Ok(Standing::Proven);
-            }
-            Signal::Failure => format!("{id} signalled failure"),
-            _ if !is_late || instance.is_in_standby() => return Ok(standing),
-            Signal::None => format!("{id} sent no signal in {timeout}"),
-            Signal::Success if instance.is_serving() => {
-                format!("{id} wasn't healthy in every load balancer in {timeout}")
-            }
-            Signal::Success => format!("{id} wasn't in service and healthy in {timeout}"),
-        };
-        if !self.outdated.contains(id) {
-            roll.leg.count_failure(instance.units(), why);
-        }
-        Ok(Standing::Failed)
+fn fitness(roll: &Roll, instance: &GroupInstance, verification: Verification, is_serving: bool) -> Fitness {
+    if roll.has_terminated(&instance.id) {
+        return Fitness::Terminated;
+    } else if instance.is_leaving() {
+        return Fitness::Leaving;
+    } else if instance.is_in_standby() {
+        return Fitness::Standby;
+    }
+    match verification {
+        Verification::Failed => Fitness::Failed,
+        Verification::Proven if is_serving => Fitness::Ready,
+        Verification::Proven if instance.state == LifecycleState::InService => Fitness::Unhealthy,
+        Verification::Proven | Verification::Awaited { .. } => Fitness::Unproven,
     }
 }

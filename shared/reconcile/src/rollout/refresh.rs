@@ -1,58 +1,208 @@
-//! Starting and following AWS's own instance refresh.
+//! The refresh strategy: starting AWS's own instance refresh, and following it.
 
 use drover_model::{
     PausableTime, Reason,
-    calls::{GroupCall, LaunchSettings},
+    calls::GroupCall,
     facts::{RefreshFacts, RefreshStatus},
+    lag,
     ports::Result,
-    reads::Refreshes,
 };
-use drover_spec::{kinds::autoscaling_group::InstanceRefresh, tree};
+use drover_spec::kinds::autoscaling_group::{InstanceRefresh, TemplateChoice};
 use jiff::SignedDuration;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Method, Roll, SETTLING, Scene, Step,
-    launch::{FIELDS, Recipe},
-    rolling,
+    LAUNCH_FIELDS, ObservedGroup,
+    launch::LaunchGoal,
+    roll::{Failure, Roll, Strategy, StrategyStep, keep_waiting},
+    survey::Survey,
 };
 use crate::{
-    diff::{self, Overlay},
+    diff::Overlay,
     outcome::{Limit, Stop, Wait},
+    plan::Operation,
 };
 
-/// A refresh's own events come sooner.
+/// A refresh's own events come sooner than this.
 const POLL: SignedDuration = SignedDuration::from_secs(20);
 
-/// A refresh that drover has asked for. The call takes no client token, so it is known as the next after another.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) struct Sent {
+/// A refresh that drover has asked for.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(super) struct Refresh {
+    /// The id of the group's newest refresh before this one. The call takes no client token, so until `id` is known,
+    /// drover's refresh is recognised as the next after that.
     after: Option<String>,
-    at: PausableTime,
     id: Option<String>,
-    /// It carries the new settings, which reach the group only if it succeeds.
+    /// When the refresh was asked for, or last seen active.
+    #[serde(rename = "at")]
+    last_active: PausableTime,
+    /// The refresh carries the new settings, which reach the group only if it succeeds.
     has_desired_configuration: bool,
-    /// AWS rolls it back by itself.
+    /// AWS rolls the refresh back by itself.
     has_rollback: bool,
+    /// The roll has turned to another target since.
     pub is_superseded: bool,
 }
 
-/// The launch settings that a roll is after, beside those that the group has.
-pub(super) struct Goal {
-    pub target: LaunchSettings,
-    pub wanted: Recipe,
-    pub recipe: Recipe,
-    /// Whether they come to the same.
-    pub is_set: bool,
+impl Refresh {
+    fn find<'a>(&self, group: &ObservedGroup<'a>) -> Result<Option<&'a RefreshFacts>, Stop> {
+        let newer = recent_refreshes(group)?.iter().take_while(|listed| self.after.as_ref() != Some(&listed.id));
+        let is_this = |listed: &&RefreshFacts| match &self.id {
+            Some(id) => *id == listed.id,
+            None => self.has_desired_configuration == listed.has_desired_configuration,
+        };
+        Ok(newer.filter(is_this).last())
+    }
+
+    /// `None` if the refresh has ended, or is being cancelled already.
+    pub fn cancel_call(&self, group: &ObservedGroup) -> Result<Option<GroupCall>, Stop> {
+        let can_be_cancelled =
+            self.find(group)?.is_some_and(|it| it.status.is_active() && it.status != RefreshStatus::Cancelling);
+        Ok(can_be_cancelled.then(|| GroupCall::CancelInstanceRefresh { name: group.name.into() }))
+    }
 }
 
-/// What a refresh would be for.
-#[derive(Clone, Copy)]
-pub(super) struct Errand {
-    pub is_back: bool,
-    pub has_outdated: bool,
-    /// Even the instances that match must go.
-    pub takes_all: bool,
+/// Waits while a refresh is active. Two replacements of the same instances would each break the other's limits.
+pub(super) fn await_foreign_refresh(group: &ObservedGroup) -> Result<(), Stop> {
+    match recent_refreshes(group)?.first() {
+        Some(newest) if newest.status.is_active() => Err(wait_for(newest, "someone else's")),
+        Some(_) | None => Ok(()),
+    }
+}
+
+/// Keeps the update call off the launch settings while a refresh carries them or is about to, and while someone else's
+/// refresh would spread them unchecked.
+pub(super) fn launch_overlays(
+    group: &ObservedGroup,
+    goal: &LaunchGoal,
+    will_refresh: bool,
+    own: Option<&Refresh>,
+) -> Result<Vec<Overlay>, Stop> {
+    if goal.is_live && own.is_none() {
+        return Ok(Vec::new());
+    }
+    let is_locked = recent_refreshes(group)?
+        .first()
+        .is_some_and(|newest| newest.status.is_active() && (newest.has_desired_configuration || own.is_none()));
+    let is_carried = match own {
+        Some(own) => own.has_desired_configuration,
+        None => will_refresh && can_be_desired_configuration(group, goal),
+    };
+    let overlay = |field| Overlay::even_on_edits(field, "it waits for an instance refresh");
+    Ok(if is_locked || is_carried { LAUNCH_FIELDS.map(overlay).into() } else { Vec::new() })
+}
+
+/// `replaces_all` says that even the instances which match the goal must go.
+pub(super) fn start_refresh(
+    survey: &Survey,
+    settings: &InstanceRefresh,
+    replaces_all: bool,
+    roll: &mut Roll,
+) -> Result<StrategyStep, Stop> {
+    let Survey { group, goal, .. } = survey;
+    await_foreign_refresh(group)?;
+    let desired = can_be_desired_configuration(group, goal).then(|| Box::new(goal.settings.clone()));
+    if desired.is_none() && !goal.is_live {
+        return Err(Stop::wait(Reason::Propagating, "waiting for AWS to show the launch settings to refresh to"));
+    }
+
+    let mut preferences = settings.preferences.clone().unwrap_or_default();
+    // AWS can roll back only from a desired configuration.
+    if desired.is_none() {
+        preferences.auto_rollback = None;
+    }
+    if replaces_all {
+        preferences.skip_matching = None;
+    }
+    // Nothing may delay the way back, or turn it around again.
+    if survey.is_rolling_back {
+        preferences.auto_rollback = None;
+        preferences.checkpoint_percentages = None;
+        preferences.checkpoint_delay = None;
+        preferences.alarm_specification = None;
+        preferences.skip_matching = Some(goal.target.can_be_matched());
+    }
+
+    roll.start_refresh(Refresh {
+        after: recent_refreshes(group)?.first().map(|newest| newest.id.clone()),
+        id: None,
+        last_active: group.context.clock,
+        has_desired_configuration: desired.is_some(),
+        has_rollback: preferences.auto_rollback == Some(true),
+        is_superseded: false,
+    });
+    let call = GroupCall::StartInstanceRefresh {
+        name: group.name.into(),
+        strategy: settings.strategy.clone(),
+        preferences: preferences.into(),
+        desired,
+    };
+    Ok(StrategyStep::Act(Operation::new("started an instance refresh", [call])))
+}
+
+/// `settings` is `None` if the spec no longer asks for a refresh.
+pub(super) fn follow_refresh(
+    survey: &Survey,
+    settings: Option<&InstanceRefresh>,
+    roll: &mut Roll,
+) -> Result<StrategyStep, Stop> {
+    let Strategy::Refresh(refresh) = &mut roll.strategy else { return Ok(StrategyStep::Finish) };
+    let (group, clock) = (survey.group, survey.group.context.clock);
+    let Some(listed) = refresh.find(group)? else {
+        // After this long, the call was never made.
+        if !lag::REFRESH.after(refresh.last_active).is_in_doubt(clock) {
+            roll.forget_refresh();
+        }
+        return Err(keep_waiting("waiting for AWS to show the instance refresh"));
+    };
+    let RefreshFacts { id, status, reason, .. } = listed;
+    refresh.id = Some(id.clone());
+    let is_wanted = !refresh.is_superseded && settings.is_some();
+
+    if status.is_active() {
+        refresh.last_active = clock;
+        return match refresh.cancel_call(group)? {
+            Some(call) if !is_wanted => {
+                Ok(StrategyStep::Act(Operation::new(format!("cancelled the instance refresh {id}"), [call])))
+            }
+            Some(_) | None => Err(wait_for(listed, "the")),
+        };
+    }
+    if is_wanted && *status != RefreshStatus::Successful {
+        let asks_for_rollback =
+            settings.and_then(|it| it.preferences.as_ref()).is_some_and(|it| it.auto_rollback == Some(true));
+        let reason = if reason.is_empty() { String::new() } else { format!(" ({reason})") };
+        return Ok(StrategyStep::Fail {
+            cause: Failure(format!("the instance refresh {id} ended as {status}{reason}")),
+            wants_rollback: asks_for_rollback && !refresh.has_rollback && *status == RefreshStatus::Failed,
+        });
+    }
+    if is_wanted && survey.goal.is_live {
+        return Ok(StrategyStep::Finish);
+    }
+    if is_wanted && lag::GROUP.after(refresh.last_active).is_in_doubt(clock) {
+        return Err(keep_waiting("waiting for AWS to show the refreshed settings"));
+    }
+    roll.forget_refresh();
+    Err(keep_waiting(format!("the instance refresh {id} has ended")))
+}
+
+/// Newest first.
+fn recent_refreshes<'a>(group: &ObservedGroup<'a>) -> Result<&'a [RefreshFacts], Stop> {
+    group.context.reads.refreshes(group.name)
+}
+
+/// Whether AWS takes the goal as a refresh's desired configuration, and could roll back from it.
+fn can_be_desired_configuration(group: &ObservedGroup, goal: &LaunchGoal) -> bool {
+    let is_numbered = |choice: &TemplateChoice| choice.version.as_ref().is_some_and(|it| !it.starts_with('$'));
+    let uses_templates = goal.settings.launch_configuration.is_none() && group.live.launch_configuration.is_none();
+    !goal.is_live
+        && uses_templates
+        && group.live.templates().iter().all(|(_, choice)| is_numbered(choice))
+        // What an edit drops from a mixed instances policy must be cleared, and only an update call does that.
+        && !group.context.drops_mixed_fields
+        && goal.target.can_be_matched()
+        && goal.live.can_be_matched()
 }
 
 fn wait_for(refresh: &RefreshFacts, whose: &str) -> Stop {
@@ -60,148 +210,4 @@ fn wait_for(refresh: &RefreshFacts, whose: &str) -> Stop {
     let reason = if reason.is_empty() { String::new() } else { format!("; AWS says: {reason}") };
     let message = format!("{whose} instance refresh {id} is {status}, at {percent}%{reason}");
     Wait { limit: Limit::Sleep(POLL), ..Wait::new(Reason::Rolling, message) }.into()
-}
-
-impl Sent {
-    fn is(&self, refresh: &RefreshFacts) -> bool {
-        let is_next = self.after.as_ref() != Some(&refresh.id)
-            && self.has_desired_configuration == refresh.has_desired_configuration;
-        self.id.as_ref().map_or(is_next, |id| *id == refresh.id)
-    }
-}
-
-/// Newest first.
-fn recent(scene: &Scene) -> Result<Vec<RefreshFacts>, Stop> {
-    scene.view.reads.detail(Refreshes { group: scene.name() }).cloned()
-}
-
-fn own(scene: &Scene, sent: &Sent) -> Result<Option<RefreshFacts>, Stop> {
-    let newer = recent(scene)?.into_iter().take_while(|it| sent.after.as_ref() != Some(&it.id));
-    Ok(newer.filter(|it| sent.is(it)).last())
-}
-
-/// Two that replace the same instances would each break the other's limits.
-pub(super) fn await_others(scene: &Scene) -> Result<(), Stop> {
-    recent(scene)?.first().filter(|it| it.status.is_active()).map_or(Ok(()), |it| Err(wait_for(it, "someone else's")))
-}
-
-/// Whether AWS takes the goal as a desired configuration, and could roll back from it.
-fn can_be_desired(scene: &Scene, goal: &Goal) -> bool {
-    let is_pinned =
-        scene.live.templates().iter().all(|(_, it)| it.version.as_ref().is_some_and(|it| !it.starts_with('$')));
-    let is_by_template = goal.target.launch_configuration.is_none() && scene.live.launch_configuration.is_none();
-    // What an edit drops from a mixed policy must be cleared, and only an update does that.
-    let (applied, declared) =
-        (&scene.view.memory.applied["mixedInstancesPolicy"], scene.view.directive("mixedInstancesPolicy"));
-    let is_kept = |path: &tree::Path| {
-        !path.get(&declared).is_null() || path.is_within("launchTemplate.launchTemplateSpecification")
-    };
-    let drops_nothing = declared.is_null() || diff::fields(applied).iter().all(is_kept);
-    !goal.is_set
-        && is_pinned
-        && is_by_template
-        && drops_nothing
-        && goal.wanted.can_be_matched()
-        && goal.recipe.can_be_matched()
-}
-
-/// Keeps the update call off the launch settings while a refresh carries them or is about to, and while someone else's
-/// would spread them unchecked.
-pub(super) fn overlays(scene: &Scene, goal: &Goal, is_next: bool, roll: &Roll) -> Result<Vec<Overlay>, Stop> {
-    if goal.is_set && roll.refresh.is_none() {
-        return Ok(Vec::new());
-    }
-    let locks = |it: &RefreshFacts| it.status.is_active() && (it.has_desired_configuration || roll.refresh.is_none());
-    let is_locked = recent(scene)?.first().is_some_and(locks);
-    let is_carried =
-        roll.refresh.as_ref().map_or(is_next && can_be_desired(scene, goal), |it| it.has_desired_configuration);
-    let overlay = |field| Overlay { over_edits: true, ..Overlay::on_drift(field, "it waits for an instance refresh") };
-    Ok(if is_locked || is_carried { FIELDS.map(overlay).into() } else { Vec::new() })
-}
-
-pub(super) fn cancellation(scene: &Scene, roll: &Roll) -> Result<Option<GroupCall>, Stop> {
-    let own = roll.refresh.as_ref().map(|sent| own(scene, sent)).transpose()?.flatten();
-    let can_be_cancelled = |it: &RefreshFacts| it.status.is_active() && it.status != RefreshStatus::Cancelling;
-    Ok(own.filter(can_be_cancelled).map(|_| GroupCall::CancelInstanceRefresh { name: scene.name() }))
-}
-
-pub(super) fn step(scene: &Scene, method: &Method, goal: &Goal, errand: Errand, roll: &mut Roll) -> Result<Step, Stop> {
-    // Whatever drover's own roll changed has been put back.
-    roll.sizes = None;
-    let settings = if let Method::Refresh(settings) = method { Some(settings) } else { None };
-    let Some(sent) = &mut roll.refresh else {
-        return settings
-            .filter(|_| errand.has_outdated)
-            .map_or(Ok(Step::Done), |settings| start(scene, settings, goal, errand, roll));
-    };
-    let (now, is_unwanted) = (scene.view.clock, sent.is_superseded || settings.is_none());
-    let Some(own) = own(scene, sent)? else {
-        roll.refresh.take_if(|sent| now >= sent.at + SETTLING);
-        return Err(rolling("waiting for AWS to show the instance refresh"));
-    };
-    sent.id = Some(own.id.clone());
-    if own.status.is_active() {
-        sent.at = now;
-        return match cancellation(scene, roll)?.filter(|_| is_unwanted) {
-            Some(call) => Ok(Step::Write(format!("cancelled the instance refresh {}", own.id), vec![call])),
-            None => Err(wait_for(&own, "the")),
-        };
-    }
-
-    match own.status {
-        RefreshStatus::Successful if !is_unwanted && goal.is_set => Ok(Step::Done),
-        RefreshStatus::Successful if !is_unwanted && now < sent.at + SETTLING => {
-            Err(rolling("waiting for AWS to show the refreshed settings"))
-        }
-        ref status if *status == RefreshStatus::Successful || is_unwanted => {
-            roll.refresh = None;
-            Err(rolling(format!("the instance refresh {} has ended", own.id)))
-        }
-        status => {
-            let is_asked =
-                settings.and_then(|it| it.preferences.as_ref()).is_some_and(|it| it.auto_rollback == Some(true));
-            roll.leg.wants_way_back = is_asked && !sent.has_rollback && status == RefreshStatus::Failed;
-            let reason = if own.reason.is_empty() { String::new() } else { format!(" ({})", own.reason) };
-            Ok(Step::Failed(format!("the instance refresh {} ended as {status}{reason}", own.id)))
-        }
-    }
-}
-
-fn start(
-    scene: &Scene,
-    settings: &InstanceRefresh,
-    goal: &Goal,
-    errand: Errand,
-    roll: &mut Roll,
-) -> Result<Step, Stop> {
-    let Errand { is_back, takes_all, .. } = errand;
-    await_others(scene)?;
-    let desired = can_be_desired(scene, goal).then(|| Box::new(goal.target.clone()));
-    if desired.is_none() && !goal.is_set {
-        return Err(Stop::wait(Reason::Propagating, "waiting for AWS to show the launch settings to refresh to"));
-    }
-    let mut preferences = settings.preferences.clone().unwrap_or_default();
-    preferences.auto_rollback.take_if(|_| desired.is_none() || is_back);
-    preferences.skip_matching.take_if(|_| takes_all);
-    if is_back {
-        (preferences.checkpoint_percentages, preferences.checkpoint_delay, preferences.alarm_specification) =
-            (None, None, None);
-        preferences.skip_matching = Some(goal.wanted.can_be_matched());
-    }
-    roll.is_started = true;
-    roll.refresh = Some(Sent {
-        after: recent(scene)?.into_iter().next().map(|it| it.id),
-        at: scene.view.clock,
-        id: None,
-        has_desired_configuration: desired.is_some(),
-        has_rollback: preferences.auto_rollback == Some(true),
-        is_superseded: false,
-    });
-    let call = GroupCall::StartInstanceRefresh {
-        name: scene.name(),
-        strategy: settings.strategy.clone(),
-        preferences: preferences.into(),
-        desired,
-    };
-    Ok(Step::Write("started an instance refresh".into(), vec![call]))
 }

@@ -49,7 +49,7 @@ pub(super) fn observe(
 
     let is_declared = |process: &String| declared.suspended_processes.iter().flatten().any(|it| it == process);
     if let Some(processes) = &mut live.suspended_processes {
-        processes.retain(|process| is_declared(process) || !memory.rollout.suspended().contains(process));
+        processes.retain(|process| is_declared(process) || !memory.rollout.suspended_processes().contains(process));
     }
 
     let wanted = declared.initial_lifecycle_hook.as_deref().unwrap_or_default();

@@ -17,6 +17,7 @@ use super::Memory;
 use crate::{
     outcome::{Stop, Wait, some_of},
     plan::View,
+    rollout::abort_for_deletion,
 };
 
 const INSTANCES_PER_CALL: usize = 50;
@@ -69,7 +70,8 @@ pub(super) fn next(view: &View, row: &Row<GroupFacts>, memory: &mut Memory) -> R
     let mut calls = Vec::from_iter(of_pool(view, row)?);
     if live.max_size != zero {
         let [min, desired, max] = [live.min_size, live.desired_capacity, live.max_size].map(Option::unwrap_or_default);
-        let [desired, max] = memory.rollout.abandon().unwrap_or([desired, max]);
+        let without_surge = abort_for_deletion(&mut memory.rollout);
+        let (desired, max) = (without_surge.desired.unwrap_or(desired), without_surge.max.unwrap_or(max));
         memory.drained = memory.drained.or(Some([min, desired, max]));
         let fields = AutoscalingGroup { min_size: zero, max_size: zero, desired_capacity: zero, ..Default::default() };
         calls.push(GroupCall::UpdateAutoScalingGroup { name: name(), fields: fields.into() });

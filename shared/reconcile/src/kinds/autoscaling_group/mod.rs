@@ -4,7 +4,8 @@ mod attached;
 
 mod deletion;
 
-pub(crate) mod readiness;
+mod readiness;
+mod roll_inputs;
 mod scale_in;
 mod scalers;
 mod templates;
@@ -12,7 +13,7 @@ mod templates;
 use std::collections::BTreeSet;
 
 use drover_model::{
-    Reason, RollProgress,
+    Reason,
     calls::{Call, GroupCall},
     facts::GroupFacts,
     ports::Result,
@@ -22,12 +23,19 @@ use drover_spec::{Fields, Kind, Tags, Units, kinds::AutoscalingGroup, lifecycle:
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::{Course, Deed, Managed, Observation};
-use crate::{diff::Diff, lifecycle::hooks, outcome::Stop, plan::View, rollout};
+use self::roll_inputs::roll_context;
+use super::{Managed, Observation};
+use crate::{
+    diff::Diff,
+    lifecycle::hooks,
+    outcome::Stop,
+    plan::{DesiredOverrides, OperationStep, View},
+    rollout::{self, ObservedGroup, RolloutState, pin_versions},
+};
 
 pub(super) use self::attached::put_hook;
 
-pub(crate) use self::{scalers::scaler_of, templates::CHOICES};
+pub(crate) use self::scalers::scaler_of;
 
 const TAGS_PER_CALL: usize = 25;
 
@@ -42,7 +50,7 @@ pub(crate) struct Memory {
     pub lifecycle: Option<Lifecycle>,
     /// drover created it, and it has never been ready.
     is_starting: bool,
-    pub rollout: rollout::Memory,
+    pub rollout: RolloutState,
 }
 
 impl Memory {
@@ -64,7 +72,7 @@ impl Managed for AutoscalingGroup {
     /// An alias would let the group launch what no roll has tried.
     fn follow(view: &View, fields: &mut Value) -> Result<(), Stop> {
         let is_rolled = view.manifest.spec.rollout.is_some() || !view.directive("instanceRefresh").is_null();
-        if is_rolled { rollout::pin(view, fields) } else { Ok(()) }
+        if is_rolled { pin_versions(view, fields) } else { Ok(()) }
     }
 
     fn steer(
@@ -72,10 +80,15 @@ impl Managed for AutoscalingGroup {
         declared: &mut Value,
         row: Option<&Row<GroupFacts>>,
         memory: &mut Memory,
-    ) -> Result<Course, Stop> {
+    ) -> Result<DesiredOverrides, Stop> {
         hooks::declare(view.manifest, declared, row.is_none())?;
         memory.lifecycle = view.manifest.spec.lifecycle.clone();
-        rollout::steer(view, declared, row, &mut memory.rollout)
+        let context = roll_context(view);
+        match row {
+            Some(row) => rollout::desired_launch(&mut memory.rollout, &ObservedGroup::new(&context, row)?, declared),
+            None => rollout::desired_launch_at_creation(&mut memory.rollout, &context, declared)
+                .map(|()| DesiredOverrides::default()),
+        }
     }
 
     fn observe(view: &View, declared: &Self, row: &Row<GroupFacts>, memory: &Memory) -> Result<Observation, Stop> {
@@ -162,7 +175,7 @@ impl Managed for AutoscalingGroup {
         // The way back goes first and alone, so that no edit which AWS refuses can block it.
         let is_launch = |path: &tree::Path| rollout::LAUNCH_FIELDS.iter().any(|field| path.is_within(field));
         if diff.paths.iter().any(is_launch)
-            && Memory::of(view.manifest.kind, &view.memory.kind).is_some_and(|it| it.rollout.is_going_back())
+            && Memory::of(view.manifest.kind, &view.memory.kind).is_some_and(|it| it.rollout.is_rolling_back())
         {
             let paths = diff.paths.iter().filter(|path| is_launch(path)).cloned().collect();
             return Ok(Call::list(settings(spec, row, &Diff { paths, ..Diff::default() }, &target, &facts)?));
@@ -189,27 +202,21 @@ impl Managed for AutoscalingGroup {
         Ok(Call::list(calls))
     }
 
-    fn advance(
-        view: &View,
-        spec: &Self,
-        row: &Row<GroupFacts>,
-        memory: &mut Memory,
-        progress: &mut Option<RollProgress>,
-    ) -> Result<Option<Deed>, Stop> {
-        let deed = rollout::advance(view, spec, row, &mut memory.rollout, progress);
+    fn advance(view: &View, spec: &Self, row: &Row<GroupFacts>, memory: &mut Memory) -> Result<OperationStep, Stop> {
+        let step = rollout::next_step(&mut memory.rollout, &ObservedGroup::new(&roll_context(view), row)?, spec)?;
         // The roll has held its instances to the same standard.
-        memory.is_starting &= progress.is_none();
-        deed
+        memory.is_starting &= step.progress.is_none();
+        Ok(step)
     }
 
     fn readiness(view: &View, spec: &Self, row: &Row<GroupFacts>, memory: &mut Memory) -> Result<(), Stop> {
         readiness::await_ready(view, spec, row, memory.is_starting)?;
         memory.is_starting = false;
-        rollout::settle(view, row, &mut memory.rollout)
+        rollout::record_ready(&mut memory.rollout, &ObservedGroup::new(&roll_context(view), row)?)
     }
 
     fn release(view: &View, row: &Row<GroupFacts>, memory: &Memory) -> Result<Vec<Call>, Stop> {
-        let mut calls = rollout::release(view, row, &memory.rollout)?;
+        let mut calls = rollout::abort(&memory.rollout, &ObservedGroup::new(&roll_context(view), row)?)?;
         let may_have_hooks =
             view.manifest.spec.lifecycle.is_some() || memory.hooks.iter().any(|name| hooks::is_own(name));
         for hook in if may_have_hooks { view.reads.rows::<Hooks>(Lookup::Parent(&row.name))? } else { Vec::new() } {

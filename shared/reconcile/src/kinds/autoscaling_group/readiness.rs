@@ -2,78 +2,22 @@
 
 use drover_model::{
     Reason,
-    facts::{GroupFacts, GroupInstance, InstanceFacts},
+    facts::{GroupFacts, GroupInstance, Signal},
     ports::Result,
-    reads::{HealthyInstances, Instances, LastActivity, Lookup, Row},
+    reads::Row,
 };
-use drover_spec::{Amount, Units, kinds::AutoscalingGroup, lifecycle::Trigger};
-use jiff::{SignedDuration, Timestamp};
+use drover_spec::{Amount, Units, kinds::AutoscalingGroup};
+use jiff::SignedDuration;
 use serde::Deserialize;
 
-use super::attached;
 use crate::{
     outcome::{Limit, Stop, Wait},
     plan::View,
+    rollout::{LaunchFailure, RollReads as _},
     snapshot::read_together,
 };
 
 const TIMEOUT: SignedDuration = SignedDuration::from_mins(10);
-
-/// A group's load balancers.
-#[derive(Default)]
-pub(crate) struct Balancers(Vec<Vec<String>>);
-
-impl Balancers {
-    pub fn read(view: &View, live: &AutoscalingGroup) -> Result<Self, Stop> {
-        let ids =
-            || attached::balancers(live).into_iter().map(String::as_str).filter(|id| !id.contains(":vpc-lattice:"));
-        read_together(ids().map(|id| view.reads.detail(HealthyInstances { balancer: id.into() }).cloned())).map(Self)
-    }
-
-    pub fn pass(&self, instance: &GroupInstance) -> bool {
-        self.0.iter().all(|balancer| balancer.contains(&instance.id))
-    }
-}
-
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Signal {
-    None,
-    Success,
-    Failure,
-}
-
-impl Signal {
-    /// What an instance has said in that tag.
-    pub fn of(instance: Option<&Row<InstanceFacts>>, tag: &str) -> Self {
-        match instance.and_then(|row| row.tags.get(tag)).map(|tag| tag.text().trim().to_lowercase()).as_deref() {
-            Some("success") => Self::Success,
-            Some("failure") => Self::Failure,
-            _ => Self::None,
-        }
-    }
-
-    pub fn at_launch(view: &View, id: &str) -> Result<Self, Stop> {
-        Ok(Self::of(view.reads.row::<Instances>(Lookup::Id(id))?, &Trigger::Launch.signal_tag()))
-    }
-}
-
-pub(crate) struct LaunchFailure {
-    pub message: String,
-    pub may_pass: bool,
-}
-
-/// One from before `since` says nothing about the settings now.
-pub(crate) fn failed_launch(
-    view: &View,
-    row: &Row<GroupFacts>,
-    since: Option<Timestamp>,
-) -> Result<Option<LaunchFailure>, Stop> {
-    let activity = view.reads.detail(LastActivity { group: row.name.clone() })?.as_ref();
-    let ignores_failures = view.directive("ignoreFailedScalingActivities") == true;
-    Ok(activity
-        .filter(|it| it.has_failed() && Some(it.started) >= since)
-        .map(|it| LaunchFailure { may_pass: ignores_failures || it.failure_may_pass(), message: it.message.clone() }))
-}
 
 pub(super) fn await_ready(
     view: &View,
@@ -100,7 +44,7 @@ pub(super) fn await_ready(
     let ready = facts.serving_units(|_| true);
     // Where enough instances are on their way, no launch has failed.
     let launched: Units = facts.instances.iter().filter(|it| it.is_member()).map(GroupInstance::units).sum();
-    match (launched < wanted).then(|| failed_launch(view, row, view.memory.written)).transpose()?.flatten() {
+    match (launched < wanted).then(|| view.failed_launch(&row.name, view.memory.written)).transpose()?.flatten() {
         Some(LaunchFailure { message, may_pass }) => {
             let timeout = if may_pass { timeout } else { SignedDuration::ZERO };
             require(wanted, ready, &format!("are in service and healthy; AWS says: {message}"), timeout)?;
@@ -114,15 +58,15 @@ pub(super) fn await_ready(
     if rollout.is_none() && balanced.is_none() {
         return Ok(());
     }
-    let balancers = Balancers::read(view, &live)?;
+    let balancers = view.balancer_health(&live)?;
     let ready =
-        facts.serving_units(|instance| balancers.pass(instance) && (balanced.is_none() || !balancers.0.is_empty()));
+        facts.serving_units(|instance| balancers.all_pass(instance) && (balanced.is_none() || !balancers.0.is_empty()));
     let what = format!("are healthy in every load balancer, of which it has {}", balancers.0.len());
     require(balanced.unwrap_or(wanted), ready, &what, timeout)?;
 
     let Some(rollout) = rollout.filter(|it| it.wait_for_signals) else { return Ok(()) };
 
-    let signals = facts.instances.iter().map(|it| Ok((&it.id, Signal::at_launch(view, &it.id)?)));
+    let signals = facts.instances.iter().map(|it| Ok((&it.id, view.launch_signal(&it.id)?)));
     let signals = read_together(signals)?;
     let having = |signal| facts.serving_units(|it| signals.contains(&(&it.id, signal)));
     let wanted = Amount::Percent(rollout.min_success_percent).rounded_up(wanted);

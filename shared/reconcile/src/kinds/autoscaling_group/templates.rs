@@ -12,19 +12,12 @@ use crate::{
     kinds::launch_template,
     outcome::Stop,
     plan::View,
+    rollout::{MAIN_TEMPLATE_PLACES, OVERRIDE_TEMPLATE_PLACE, TemplatePlace},
 };
-
-/// Where a group names a template, and what it calls the id and the name there.
-pub(crate) const CHOICES: [(&str, &str, &str); 3] = [MAIN[0], MAIN[1], (OF_OVERRIDES, MAIN[1].1, MAIN[1].2)];
-const MAIN: [(&str, &str, &str); 2] = [
-    ("launchTemplate", "id", "name"),
-    ("mixedInstancesPolicy.launchTemplate.launchTemplateSpecification", "launchTemplateId", "launchTemplateName"),
-];
-const OF_OVERRIDES: &str = "mixedInstancesPolicy.launchTemplate.override[].launchTemplateSpecification";
 
 /// Leaves each choice in `target` with one name, as AWS wants it.
 pub(super) fn name_once(spec: &Value, diff: &Diff, target: &mut Value) {
-    for (place, id, name) in MAIN {
+    for TemplatePlace { path: place, id, name } in MAIN_TEMPLATE_PLACES {
         // Another template is named as the spec names it: the old one's other name and version don't carry over.
         if diff.touches(&format!("{place}.{id}")) || diff.touches(&format!("{place}.{name}")) {
             Path::from(place).set(target, Path::from(place).get(spec).clone());
@@ -43,7 +36,7 @@ fn pointer(dotted: &str) -> String {
 /// AWS answers with a template's id and its name. The overrides are compared whole, so there the one that the spec
 /// doesn't use is dropped.
 pub(super) fn name_alike(declared: &Value, live: &mut Value) {
-    tree::each(live, OF_OVERRIDES, &mut |choice, pointer| {
+    tree::each(live, OVERRIDE_TEMPLATE_PLACE.path, &mut |choice, pointer| {
         let is_by_name = declared.pointer(pointer).is_some_and(|choice| choice["launchTemplateName"].is_string());
         if let Some(choice) = choice.as_object_mut().filter(|choice| choice.contains_key("launchTemplateId")) {
             choice.remove(if is_by_name { "launchTemplateId" } else { "launchTemplateName" });
@@ -54,7 +47,7 @@ pub(super) fn name_alike(declared: &Value, live: &mut Value) {
 /// A version that comes from a reference need not replace one with equal data.
 pub(super) fn same_version(view: &View, declared: &Value, live: &Value) -> Result<Option<Overlay>, Stop> {
     let links = reference::links(view.manifest.kind, &view.manifest.spec.for_provider);
-    for (place, id, _) in MAIN {
+    for TemplatePlace { path: place, id, .. } in MAIN_TEMPLATE_PLACES {
         let is_implied =
             links.iter().any(|link| link.pointer == pointer(&format!("{place}.{id}")) && link.version.is_none());
         let [wanted, live] = [declared, live].map(|fields| Path::from(place).get(fields));

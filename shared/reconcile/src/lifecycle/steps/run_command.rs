@@ -79,7 +79,7 @@ fn outcome(Command { id, status, details, .. }: Command, context: &Context) -> R
             let output =
                 match context.look.detail(CommandOutput { command: id.clone(), instance: context.instance.id.clone() })
                 {
-                    Err(Stop::With(_)) => None,
+                    Err(Stop::At(_)) => None,
                     output => output?.as_deref(),
                 };
             let lines: Vec<_> = output.unwrap_or_default().lines().filter(|line| !line.trim().is_empty()).collect();
