@@ -6,7 +6,7 @@ use std::{
 };
 
 use anyhow::{Context, Result, ensure};
-use drover_aws::{Account, SdkCloud, Table};
+use drover_aws::{Account, Deployment, SdkCloud, Table};
 use drover_model::{
     Declaration, Home, Settings,
     ports::{Ports, Store, SystemClock},
@@ -37,14 +37,15 @@ impl Global {
 
     pub async fn stack(&self) -> Result<Stack> {
         let account = self.account(&[]).await?;
-        let deployment = account.deployment(&self.stack).await?.with_context(|| {
+        let deployment = Deployment::find(&account, &self.stack).await?.with_context(|| {
             let hint = match self.default_state() {
                 state if state.exists() => format!("; for what `drover run` manages, give --state {}", state.display()),
                 _ => "; deploy it, or choose another with --stack".into(),
             };
             format!("there is no stack {} in {}{hint}", self.stack, account.scope)
         })?;
-        let (engine, table) = (deployment.engine(&account.config), deployment.table(&account.config));
+        let engine = Engine::new(deployment.settings(), deployment.ports(&account.config), drover_aws::seed());
+        let table = deployment.table(&account.config);
         Ok(Stack { engine, table, caller: account.caller })
     }
 

@@ -2,7 +2,7 @@ use std::{path::PathBuf, sync::Arc};
 
 use anyhow::Result;
 use console::style;
-use drover_aws::Account;
+use drover_aws::{Account, Deployment};
 use drover_model::{
     Home, Replacement,
     ports::{MemoryStore, Store},
@@ -50,8 +50,10 @@ pub async fn run(global: &Global, paths: &[PathBuf], prune: bool, state: Option<
 /// On the store that was asked for; else the stack's; else that of `drover run`; else on none.
 async fn engine(global: &Global, account: &Account, state: Option<PathBuf>) -> Result<Engine> {
     if state.is_none() {
-        match account.deployment(&global.stack).await {
-            Ok(Some(deployment)) => return Ok(deployment.engine(&account.config)),
+        match Deployment::find(account, &global.stack).await {
+            Ok(Some(deployment)) => {
+                return Ok(Engine::new(deployment.settings(), deployment.ports(&account.config), drover_aws::seed()));
+            }
             Ok(None) => {}
             Err(error) => {
                 output::warning(format!("planning without the stack's store, so dropped fields won't show: {error}"))

@@ -1,8 +1,8 @@
 //! Sweeps on a schedule, and queues whatever needs a pass.
 
-use drover_aws::{lambda, triggers};
+use drover_lambda::{Error, serve, triggers};
 
 #[tokio::main(flavor = "current_thread")]
-async fn main() -> Result<(), lambda::Error> {
-    lambda::serve(triggers::sweep).await
+async fn main() -> Result<(), Error> {
+    serve(triggers::sweep).await
 }

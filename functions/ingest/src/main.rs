@@ -1,8 +1,8 @@
 //! Turns the bucket's files and the table's spec items into declarations.
 
-use drover_aws::{lambda, triggers};
+use drover_lambda::{Error, serve, triggers};
 
 #[tokio::main(flavor = "current_thread")]
-async fn main() -> Result<(), lambda::Error> {
-    lambda::serve(triggers::ingest).await
+async fn main() -> Result<(), Error> {
+    serve(triggers::ingest).await
 }

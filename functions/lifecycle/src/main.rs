@@ -1,8 +1,8 @@
 //! Runs the steps of the instances that wait in drover's lifecycle hooks.
 
-use drover_aws::{lambda, triggers};
+use drover_lambda::{Error, serve, triggers};
 
 #[tokio::main(flavor = "current_thread")]
-async fn main() -> Result<(), lambda::Error> {
-    lambda::serve(triggers::attend).await
+async fn main() -> Result<(), Error> {
+    serve(triggers::attend).await
 }

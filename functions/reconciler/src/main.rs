@@ -1,8 +1,8 @@
 //! Runs passes over the resources that the work queue names.
 
-use drover_aws::{lambda, triggers};
+use drover_lambda::{Error, serve, triggers};
 
 #[tokio::main(flavor = "current_thread")]
-async fn main() -> Result<(), lambda::Error> {
-    lambda::serve(triggers::reconcile).await
+async fn main() -> Result<(), Error> {
+    serve(triggers::reconcile).await
 }

@@ -7,7 +7,7 @@ use drover_model::{
     ports::{Error, Events, Result},
 };
 
-use crate::error::port;
+use crate::error::port_error;
 
 pub(crate) struct Bus(pub Client);
 
@@ -18,7 +18,7 @@ impl Events for Bus {
             .source("drover")
             .detail_type(event.r#type.to_string())
             .detail(serde_json::to_string(event).map_err(|error| Error::failed("PutEvents", error))?);
-        let answer = self.0.put_events().entries(entry.build()).send().await.map_err(port("PutEvents"))?;
+        let answer = self.0.put_events().entries(entry.build()).send().await.map_err(port_error("PutEvents"))?;
         match answer.entries().iter().find_map(|entry| entry.error_code()) {
             Some(code) => Err(Error::failed("PutEvents", code)),
             None => Ok(()),

@@ -1,74 +1,37 @@
-//! Finding the account and the stack, and making an engine from them.
+//! Finding a deployed stack, and making the ports that reach its bucket, table and queues.
 
-use std::{sync::Arc, time::Duration};
+use std::sync::Arc;
 
-use aws_config::{Region, SdkConfig, timeout::TimeoutConfig};
-use aws_sdk_cloudformation::error::ProvideErrorMetadata;
+use aws_config::SdkConfig;
 use drover_model::{
-    Home, Scope, Settings,
+    ErrorClass, Home, Scope, Settings,
     ports::{Error, Ports, Result, SystemClock},
 };
-use drover_reconcile::Engine;
 use jiff::SignedDuration;
 
 use crate::{
-    SdkCloud, Table,
+    Account, SdkCloud, Table,
     bus::Bus,
-    error::port,
-    queues::{Queues, Urls},
+    error::{aws_error, into_port_error},
+    queues::{QueueUrls, Queues},
     sources::BucketAndTable,
 };
 
-/// With its retries, a request ends before the engine's margin to the deadline does.
-const REQUEST_TIMEOUT: Duration = Duration::from_secs(15);
-
-/// A seed for [`Engine::new`] that no other worker has.
-pub fn seed() -> u64 {
-    let (high, low) = uuid::Uuid::new_v4().as_u64_pair();
-    high ^ low
+/// A stack's parts and parameters.
+pub struct Deployment {
+    settings: Settings,
+    bucket: String,
+    table: String,
+    queues: QueueUrls,
 }
 
-pub(crate) async fn config(profile: Option<&str>, region: Option<&str>) -> SdkConfig {
-    let mut loader =
-        aws_config::from_env().timeout_config(TimeoutConfig::builder().operation_timeout(REQUEST_TIMEOUT).build());
-    if let Some(profile) = profile {
-        loader = loader.profile_name(profile);
-    }
-    if let Some(region) = region {
-        loader = loader.region(Region::new(region.to_owned()));
-    }
-    loader.load().await
-}
-
-/// Where a person's credentials lead.
-pub struct Account {
-    pub config: SdkConfig,
-    pub scope: Scope,
-    /// The caller's ARN.
-    pub caller: String,
-}
-
-impl Account {
-    /// `fallback` is the region to use if neither `region` nor the SDK's own settings give one.
-    pub async fn connect(profile: Option<&str>, region: Option<&str>, fallback: Option<&str>) -> Result<Self> {
-        let mut config = config(profile, region).await;
-        if config.region().is_none() && fallback.is_some() {
-            config = self::config(profile, fallback).await;
-        }
-        let no_region = || Error::failed("connecting to AWS", "no region is set; give --region, or set AWS_REGION");
-        let region = config.region().ok_or_else(no_region)?.to_string();
-        let identity =
-            aws_sdk_sts::Client::new(&config).get_caller_identity().send().await.map_err(port("GetCallerIdentity"))?;
-        let scope = Scope::new(identity.account.unwrap_or_default(), region);
-        Ok(Self { config, scope, caller: identity.arn.unwrap_or_default() })
-    }
-
-    /// The deployment in the stack of that name, if there is such a stack.
-    pub async fn deployment(&self, name: &str) -> Result<Option<Deployment>> {
-        let request = aws_sdk_cloudformation::Client::new(&self.config).describe_stacks().stack_name(name);
-        let stacks = match request.send().await {
-            Err(error) if error.message().is_some_and(|message| message.contains("does not exist")) => return Ok(None),
-            other => other.map_err(port("DescribeStacks"))?.stacks,
+impl Deployment {
+    /// The deployment in the stack of that name, if the account has such a stack.
+    pub async fn find(account: &Account, name: &str) -> Result<Option<Self>> {
+        let request = aws_sdk_cloudformation::Client::new(&account.config).describe_stacks().stack_name(name);
+        let stacks = match request.send().await.map_err(aws_error("DescribeStacks")) {
+            Err(error) if error.is(ErrorClass::Absent) => return Ok(None),
+            other => other.map_err(into_port_error)?.stacks,
         };
         let outputs: Vec<_> = stacks.into_iter().flatten().flat_map(|stack| stack.outputs).flatten().collect();
         let output = |key: &str| outputs.iter().find(|output| output.output_key() == Some(key))?.output_value.clone();
@@ -78,28 +41,22 @@ impl Account {
                 format!("it has no output {key}; is it drover's, and complete?"),
             )
         };
-        Deployment::new(name, self.scope.clone(), output).map(Some).map_err(lacks)
+        Self::from_outputs(name, account.scope.clone(), output).map(Some).map_err(lacks)
     }
-}
 
-/// A stack's parts and parameters.
-pub struct Deployment {
-    settings: Settings,
-    bucket: String,
-    table: String,
-    queues: Urls,
-}
-
-impl Deployment {
-    /// `value` gives a stack output by name. The error is the name of one that is missing.
-    pub(crate) fn new(name: &str, scope: Scope, value: impl Fn(&str) -> Option<String>) -> Result<Self, &'static str> {
-        let text = |key| value(key).ok_or(key);
+    /// `output` gives a stack output by name. The error is the name of an output that is missing or unreadable.
+    pub fn from_outputs(
+        name: &str,
+        scope: Scope,
+        output: impl Fn(&str) -> Option<String>,
+    ) -> Result<Self, &'static str> {
+        let text = |key| output(key).ok_or(key);
         let number = |key| text(key)?.parse::<u32>().map_err(|_| key);
         let seconds = |key| number(key).map(|count| SignedDuration::from_secs(count.into()));
         Ok(Self {
             bucket: text("Bucket")?,
             table: text("Table")?,
-            queues: Urls {
+            queues: QueueUrls {
                 work: text("WorkQueue")?,
                 poll: text("PollQueue")?,
                 lifecycle: text("LifecycleQueue")?,
@@ -116,20 +73,23 @@ impl Deployment {
         })
     }
 
+    pub fn settings(&self) -> Settings {
+        self.settings.clone()
+    }
+
     pub fn table(&self, config: &SdkConfig) -> Table {
         Table::new(config, &self.table)
     }
 
-    pub fn engine(&self, config: &SdkConfig) -> Engine {
+    pub fn ports(&self, config: &SdkConfig) -> Ports {
         let table = self.table(config);
-        let ports = Ports {
+        Ports {
             cloud: Arc::new(SdkCloud::new(config)),
             sources: Arc::new(BucketAndTable::new(config, &self.bucket, table.clone())),
             store: Arc::new(table),
             queue: Arc::new(Queues { sqs: aws_sdk_sqs::Client::new(config), urls: self.queues.clone() }),
             events: Arc::new(Bus(aws_sdk_eventbridge::Client::new(config))),
             clock: Arc::new(SystemClock),
-        };
-        Engine::new(self.settings.clone(), ports, seed())
+        }
     }
 }

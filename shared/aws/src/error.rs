@@ -6,8 +6,8 @@ use aws_sdk_ec2::{
 };
 use drover_model::{AwsError, ports::Error};
 
-/// For `map_err` on a request.
-pub(crate) fn aws<E>(action: &str) -> impl Fn(SdkError<E, HttpResponse>) -> AwsError
+/// For `map_err` on a request of the cloud port. The SDK's error doesn't name its action.
+pub(crate) fn aws_error<E>(action: &str) -> impl Fn(SdkError<E, HttpResponse>) -> AwsError
 where
     E: ProvideErrorMetadata + std::error::Error + 'static,
 {
@@ -24,15 +24,16 @@ where
     }
 }
 
-/// [`aws`] for the ports other than the cloud.
-pub(crate) fn port<E>(action: &str) -> impl Fn(SdkError<E, HttpResponse>) -> Error
+/// [`aws_error`] for the ports other than the cloud.
+pub(crate) fn port_error<E>(action: &str) -> impl Fn(SdkError<E, HttpResponse>) -> Error
 where
     E: ProvideErrorMetadata + std::error::Error + 'static,
 {
-    move |error| {
-        let AwsError { code, message, .. } = aws(action)(error);
-        Error::failed(action, format!("{code}: {message}"))
-    }
+    move |error| into_port_error(aws_error(action)(error))
+}
+
+pub(crate) fn into_port_error(AwsError { action, code, message, .. }: AwsError) -> Error {
+    Error::failed(action, format!("{code}: {message}"))
 }
 
 fn causes(error: &(dyn std::error::Error + 'static)) -> String {

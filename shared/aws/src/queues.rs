@@ -11,18 +11,18 @@ use futures::future::try_join_all;
 use jiff::SignedDuration;
 use serde::Serialize;
 
-use crate::error::port;
+use crate::error::port_error;
 
 const PER_BATCH: usize = 10;
 const BATCHES_AT_ONCE: usize = 10;
 
 pub(crate) struct Queues {
     pub sqs: Client,
-    pub urls: Urls,
+    pub urls: QueueUrls,
 }
 
 #[derive(Clone)]
-pub(crate) struct Urls {
+pub(crate) struct QueueUrls {
     pub work: String,
     pub poll: String,
     pub lifecycle: String,
@@ -47,7 +47,7 @@ impl Queues {
                 .delay_seconds(delay.as_secs() as i32);
             request = request.entries(entry.build().map_err(|error| Error::failed("SendMessageBatch", error))?);
         }
-        match request.send().await.map_err(port("SendMessageBatch"))?.failed.first() {
+        match request.send().await.map_err(port_error("SendMessageBatch"))?.failed.first() {
             Some(failure) => Err(Error::failed("SendMessageBatch", format!("a message was refused: {}", failure.code))),
             None => Ok(()),
         }
@@ -65,7 +65,7 @@ impl Queue for Queues {
         self.send(&self.urls.lifecycle, &hints).await
     }
 
-    /// One to a request, since each may be nearly as large as a request can be.
+    /// Sends one slice in each request, since a slice may be nearly as large as a request can be.
     async fn sweeps(&self, slices: Vec<SweepSlice>) -> Result<()> {
         let send = async |slice| self.send_batch(&self.urls.sweep, &[(slice, SignedDuration::ZERO)]).await;
         try_join_all(slices.into_iter().map(send)).await.map(drop)

@@ -11,7 +11,7 @@ use drover_model::{
 };
 use drover_spec::{Digest, limits};
 
-use crate::{Table, error::port};
+use crate::{Table, error::port_error};
 
 /// How far back to look for a manifest that was overwritten before it was read.
 const MOST_VERSIONS: usize = 20;
@@ -30,11 +30,11 @@ impl BucketAndTable {
     async fn object(&self, key: &str, version: Option<String>) -> Result<Option<Content>> {
         let mut object = match self.s3.get_object().bucket(&self.bucket).key(key).set_version_id(version).send().await {
             Err(error) if matches!(error.code(), Some("NoSuchKey" | "NoSuchVersion")) => return Ok(None),
-            // It is archived, or encrypted with a key that the role can't use.
+            // The object is archived, or encrypted with a key that the role can't use.
             Err(error) if matches!(error.code(), Some("AccessDenied" | "InvalidObjectState")) => {
-                return Err(Error::Unreadable(port("GetObject")(error).to_string()));
+                return Err(Error::Unreadable(port_error("GetObject")(error).to_string()));
             }
-            other => other.map_err(port("GetObject"))?,
+            other => other.map_err(port_error("GetObject"))?,
         };
         let mut bytes = Vec::new();
         while bytes.len() <= limits::FILE_BYTES
@@ -52,7 +52,7 @@ impl BucketAndTable {
         loop {
             let request = self.s3.list_object_versions().bucket(&self.bucket).prefix(key);
             let request = request.set_key_marker(marker.as_ref().map(|_| key.into())).set_version_id_marker(marker);
-            let page = request.send().await.map_err(port("ListObjectVersions"))?;
+            let page = request.send().await.map_err(port_error("ListObjectVersions"))?;
             for version in page.versions().iter().filter(|version| version.key() == Some(key)) {
                 if version.e_tag() == Some(since) || ids.len() == MOST_VERSIONS {
                     return Ok(ids);
@@ -80,7 +80,7 @@ impl Sources for BucketAndTable {
 
     async fn list(&self) -> Result<BTreeMap<Source, String>> {
         let pages = self.s3.list_objects_v2().bucket(&self.bucket).into_paginator().send();
-        let pages = pages.try_collect().await.map_err(port("ListObjectsV2"))?;
+        let pages = pages.try_collect().await.map_err(port_error("ListObjectsV2"))?;
         if pages.last().is_some_and(|page| page.is_truncated == Some(true)) {
             return Err(Error::failed("ListObjectsV2", "the listing ended early"));
         }

@@ -52,9 +52,10 @@ impl AwsError {
         let code_has = |parts: &[&str]| parts.iter().any(|part| self.code.contains(part));
         let says = |phrases: &[&str]| phrases.iter().any(|phrase| message.contains(phrase));
         match class {
-            // Auto Scaling has no code for "not found".
             ErrorClass::Absent => {
-                self.refused && (code_has(&["NotFound"]) || code_is(&["ValidationError"]) && says(&["not found"]))
+                // Auto Scaling and CloudFormation have no code for "not found".
+                let says_absent = says(&["not found"]) || self.action == "DescribeStacks" && says(&["does not exist"]);
+                self.refused && (code_has(&["NotFound"]) || code_is(&["ValidationError"]) && says_absent)
             }
             ErrorClass::ActionEnded => says(&["no active lifecycle action"]),
             ErrorClass::Busy => code_is(&["ScalingActivityInProgress", "ResourceInUse", "DependencyViolation"]),

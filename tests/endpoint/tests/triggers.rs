@@ -1,6 +1,6 @@
 //! The functions' handlers, given the payloads in `events/`, on the simulator.
 
-use drover_aws::triggers;
+use drover_lambda::triggers;
 use drover_model::{
     Declaration, Phase, Source,
     ports::{Item, Version},

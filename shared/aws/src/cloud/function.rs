@@ -5,7 +5,7 @@ use aws_sdk_lambda::Client;
 use drover_model::{AwsError, calls::Reply};
 use serde_json::Value;
 
-use super::ec2::send;
+use super::request::send;
 
 pub(super) async fn invoke(config: &SdkConfig, function: String, payload: Value) -> Result<Reply, AwsError> {
     let request = Client::new(config).invoke().function_name(function).payload(payload.to_string().into_bytes().into());

@@ -1,154 +1,48 @@
-//! The cloud port. Each kind's file turns its queries and calls into requests.
+//! The cloud port. [`dispatch`] hands each query and call to the file for its kind, in the folder of its service.
 
-mod access;
-mod command;
+mod clients;
 mod convert;
+mod dispatch;
 mod ec2;
 mod function;
-mod health;
-mod instance;
-mod internet_gateway;
-mod launch_template;
-mod lifecycle;
-mod network_interface;
-mod parameter;
-mod route_table;
+mod load_balancer;
+mod request;
 mod scaling;
-mod security_group;
-mod subnet;
-mod template_data;
-mod vpc;
+mod ssm;
 
 use async_trait::async_trait;
 use aws_config::SdkConfig;
 use drover_model::{
     AwsError, Scope,
-    calls::{Call, LifecycleCall, Reply},
+    calls::{Call, Reply},
     ports::Cloud,
-    reads::{DetailAnswer, DetailQuery, Part, Query, Rows},
+    reads::{DetailAnswer, DetailQuery, Query, Rows},
 };
 
-use self::{
-    access::{Clients, Keyring},
-    ec2::{or_absent, with_arns},
-};
+use self::clients::ClientCache;
+pub use self::clients::ROLE_SESSION_NAME;
 
-/// The name of the sessions in roles that drover assumes.
-pub(crate) const SESSION: &str = "drover";
-
-pub struct SdkCloud(Keyring);
+pub struct SdkCloud {
+    clients: ClientCache,
+}
 
 impl SdkCloud {
     pub fn new(config: &SdkConfig) -> Self {
-        Self(Keyring::new(config))
+        Self { clients: ClientCache::new(config) }
     }
 }
 
 #[async_trait]
 impl Cloud for SdkCloud {
     async fn list(&self, scope: &Scope, query: &Query) -> Result<Rows, AwsError> {
-        let access = self.0.open(scope).await?;
-        let Clients { ec2, scaling, ssm, .. } = &access.reading;
-        Ok(match query.part {
-            Part::Templates => {
-                Rows::Templates(with_arns(launch_template::templates(ec2, query).await?, scope, "launch-template"))
-            }
-            Part::LatestVersions => Rows::LatestVersions(launch_template::latest_versions(ec2, query).await?),
-            Part::Groups => Rows::Groups(scaling::groups(scaling, query).await?),
-            Part::Vpcs => Rows::Vpcs(with_arns(vpc::read(ec2, query).await?, scope, "vpc")),
-            Part::Subnets => Rows::Subnets(with_arns(subnet::read(ec2, query).await?, scope, "subnet")),
-            Part::Gateways => {
-                Rows::Gateways(with_arns(internet_gateway::read(ec2, query).await?, scope, "internet-gateway"))
-            }
-            Part::RouteTables => {
-                Rows::RouteTables(with_arns(route_table::read(ec2, query).await?, scope, "route-table"))
-            }
-            Part::SecurityGroups => {
-                Rows::SecurityGroups(with_arns(security_group::read(ec2, query).await?, scope, "security-group"))
-            }
-            Part::Interfaces => {
-                Rows::Interfaces(with_arns(network_interface::read(ec2, query).await?, scope, "network-interface"))
-            }
-            Part::Instances => Rows::Instances(with_arns(instance::read(ec2, query).await?, scope, "instance")),
-            Part::Hooks => Rows::Hooks(or_absent(scaling::hooks(scaling, query).await)?),
-            Part::Policies => Rows::Policies(or_absent(scaling::policies(scaling, query).await)?),
-            Part::Schedules => Rows::Schedules(or_absent(scaling::schedules(scaling, query).await)?),
-            Part::Notifications => Rows::Notifications(scaling::notifications(scaling, query).await?),
-            Part::Parameters => Rows::Parameters(parameter::read(ssm, query).await?),
-            Part::Snapshots => Rows::Snapshots(lifecycle::snapshots(ec2, query).await?),
-        })
+        dispatch::list(&self.clients.get(scope).await?.reading, scope, query).await
     }
 
     async fn describe(&self, scope: &Scope, query: &DetailQuery) -> Result<DetailAnswer, AwsError> {
-        let access = self.0.open(scope).await?;
-        let Clients { config, ec2, scaling, ssm } = &access.reading;
-        Ok(match query {
-            DetailQuery::TemplateVersion(key) => DetailAnswer::TemplateVersion(or_absent(
-                launch_template::version(ec2, &key.template_id, &key.version).await,
-            )?),
-            DetailQuery::LastActivity(key) => {
-                DetailAnswer::LastActivity(scaling::last_activity(scaling, &key.group).await?)
-            }
-            DetailQuery::WarmPoolInstances(key) => {
-                DetailAnswer::WarmPoolInstances(or_absent(scaling::warm_pool(scaling, &key.group).await)?)
-            }
-            DetailQuery::Refreshes(key) => DetailAnswer::Refreshes(scaling::refreshes(scaling, &key.group).await?),
-            DetailQuery::VpcAttribute(key) => {
-                DetailAnswer::VpcAttribute(or_absent(vpc::attribute(ec2, &key.id, key.field).await.map(Some))?)
-            }
-            DetailQuery::InstanceAttribute(key) => DetailAnswer::InstanceAttribute(or_absent(
-                instance::attribute(ec2, &key.id, key.field).await.map(Some),
-            )?),
-            DetailQuery::ProfileAssociation(key) => {
-                DetailAnswer::ProfileAssociation(instance::profile_association(ec2, &key.instance).await?)
-            }
-            DetailQuery::HealthyInstances(key) => {
-                DetailAnswer::HealthyInstances(or_absent(health::read(config, &key.balancer).await)?)
-            }
-            DetailQuery::Claimables(key) => DetailAnswer::Claimables(lifecycle::claimables(ec2, key.r#type).await?),
-            DetailQuery::Commands(key) => DetailAnswer::Commands(command::read(ssm, key).await?),
-            DetailQuery::CommandOutput(key) => DetailAnswer::CommandOutput(Some(command::output(ssm, key).await?)),
-        })
+        dispatch::describe(&self.clients.get(scope).await?.reading, query).await
     }
 
     async fn write(&self, scope: &Scope, call: &Call, token: &str) -> Result<Reply, AwsError> {
-        let access = self.0.open(scope).await?;
-        let Clients { config, ec2, scaling, ssm } = &access.writing;
-        match call.clone() {
-            Call::CreateTags { id, tags } => ec2::create_tags(ec2, id, tags).await,
-            Call::DeleteTags { id, keys } => ec2::delete_tags(ec2, id, keys).await,
-            Call::PutParameter { name, value } => parameter::put(ssm, name, value).await,
-            Call::DeleteParameter { name } => parameter::delete(ssm, name).await,
-            Call::Template(call) => launch_template::write(ec2, call, token).await,
-            Call::Group(call) => scaling::write(scaling, call).await,
-            Call::Vpc(call) => vpc::write(ec2, call).await,
-            Call::Subnet(call) => subnet::write(ec2, call).await,
-            Call::Gateway(call) => internet_gateway::write(ec2, call).await,
-            Call::RouteTable(call) => route_table::write(ec2, call, token).await,
-            Call::SecurityGroup(call) => security_group::write(ec2, call).await,
-            Call::Interface(call) => network_interface::write(ec2, call, token).await,
-            Call::Instance(call) => instance::write(ec2, call, token).await,
-            Call::Lifecycle(call) => match call {
-                LifecycleCall::RecordLifecycleActionHeartbeat { group, hook, instance } => {
-                    scaling::heartbeat(scaling, group, hook, instance).await
-                }
-                LifecycleCall::CompleteLifecycleAction { group, hook, instance, result } => {
-                    scaling::complete(scaling, group, hook, instance, result).await
-                }
-                LifecycleCall::AttachVolume { id, instance, device } => {
-                    lifecycle::attach_volume(ec2, id, instance, device).await
-                }
-                LifecycleCall::AssociateAddress { id, instance, interface } => {
-                    lifecycle::associate_address(ec2, id, instance, interface).await
-                }
-                LifecycleCall::CreateSnapshots { instance, exclude_boot_volume, tags } => {
-                    lifecycle::create_snapshots(ec2, instance, exclude_boot_volume, tags).await
-                }
-                LifecycleCall::SendCommand { instance, document, parameters, comment, seconds } => {
-                    command::send_command(ssm, instance, document, parameters, comment, seconds).await
-                }
-                LifecycleCall::Invoke { function, payload } => function::invoke(config, function, payload).await,
-            },
-        }
+        dispatch::write(&self.clients.get(scope).await?.writing, call, token).await
     }
 }

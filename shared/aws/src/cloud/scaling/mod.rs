@@ -1,8 +1,10 @@
 //! Auto Scaling: groups and their companions.
 
-mod hook;
-mod read;
+mod activity;
+mod companions;
+mod group;
+mod lifecycle_action;
 mod types;
 mod write;
 
-pub(super) use self::{hook::*, read::*, write::write};
+pub(super) use self::{activity::*, companions::*, group::*, lifecycle_action::*, write::write};

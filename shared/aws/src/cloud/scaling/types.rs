@@ -1,4 +1,4 @@
-//! Auto Scaling's nested types, both ways. Here one type serves requests and answers.
+//! Auto Scaling's nested types, both ways. In this service, one type serves requests and answers.
 
 use aws_sdk_autoscaling::types as sdk;
 use drover_model::calls::LaunchSettings;
@@ -6,7 +6,7 @@ use drover_spec::kinds::{autoscaling_group::*, policy::*, requirements::*};
 
 use crate::cloud::{
     convert::{Convert, conversions, enums, structs},
-    template_data::requirements,
+    ec2::template_data::requirements,
 };
 
 enums!(
@@ -113,7 +113,7 @@ structs! {
     - { launch_configuration }
 }
 
-// AWS takes a list here, of exactly one.
+// AWS takes a list of metric specifications, which must have exactly one entry.
 conversions! {
     PredictionMetrics => Vec<sdk::PredictiveScalingMetricSpecification>: |one| vec![one.convert()];
     Vec<sdk::PredictiveScalingMetricSpecification> => PredictionMetrics: |all| {

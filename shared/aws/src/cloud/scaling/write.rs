@@ -14,7 +14,7 @@ use drover_spec::{
     },
 };
 
-use crate::cloud::{convert::Convert, ec2::send};
+use crate::cloud::{convert::Convert, request::send};
 
 /// The create and update requests are different types with the same setters.
 macro_rules! with_fields {
@@ -94,7 +94,7 @@ macro_rules! with_fields {
     }};
 }
 
-/// And so are a hook inside the create call, and the call that puts one.
+/// A hook inside the create request and the request that puts a hook also have the same setters.
 macro_rules! with_hook {
     ($request:expr, $name:expr, $settings:expr) => {{
         let HookSettings {

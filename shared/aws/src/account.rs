@@ -1,0 +1,54 @@
+//! The caller's credentials, and the account and region that they lead to.
+
+use std::time::Duration;
+
+use aws_config::{Region, SdkConfig, timeout::TimeoutConfig};
+use drover_model::{
+    Scope,
+    ports::{Error, Result},
+};
+
+use crate::error::port_error;
+
+/// With its retries, a request ends before the engine's margin to the deadline does.
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(15);
+
+/// The SDK's usual settings and credentials, with drover's timeout.
+pub async fn load_config(profile: Option<&str>, region: Option<&str>) -> SdkConfig {
+    let mut loader =
+        aws_config::from_env().timeout_config(TimeoutConfig::builder().operation_timeout(REQUEST_TIMEOUT).build());
+    if let Some(profile) = profile {
+        loader = loader.profile_name(profile);
+    }
+    if let Some(region) = region {
+        loader = loader.region(Region::new(region.to_owned()));
+    }
+    loader.load().await
+}
+
+/// Where a person's credentials lead.
+pub struct Account {
+    pub config: SdkConfig,
+    pub scope: Scope,
+    /// The caller's ARN.
+    pub caller: String,
+}
+
+impl Account {
+    /// `fallback` is the region to use if neither `region` nor the SDK's own settings give one.
+    pub async fn connect(profile: Option<&str>, region: Option<&str>, fallback: Option<&str>) -> Result<Self> {
+        let mut config = load_config(profile, region).await;
+        if config.region().is_none() && fallback.is_some() {
+            config = load_config(profile, fallback).await;
+        }
+        let no_region = || Error::failed("connecting to AWS", "no region is set; give --region, or set AWS_REGION");
+        let region = config.region().ok_or_else(no_region)?.to_string();
+        let identity = aws_sdk_sts::Client::new(&config)
+            .get_caller_identity()
+            .send()
+            .await
+            .map_err(port_error("GetCallerIdentity"))?;
+        let scope = Scope::new(identity.account.unwrap_or_default(), region);
+        Ok(Self { config, scope, caller: identity.arn.unwrap_or_default() })
+    }
+}

@@ -1,0 +1,232 @@
+//! Single instances.
+
+use aws_sdk_ec2::{Client, types as sdk};
+use drover_model::{
+    AwsError,
+    calls::{InstanceCall, Reply},
+    facts::InstanceFacts,
+    reads::{Query, Row},
+};
+use drover_spec::{
+    Tags,
+    kinds::{
+        Instance, autoscaling_group::TemplateChoice, instance::PrimaryInterface, launch_template::MetadataOptions,
+    },
+    tree,
+};
+
+use super::{filters::FilterNames, rows, tags};
+use crate::cloud::{
+    convert::{Convert, enums, structs},
+    request::{created, list, send, text},
+};
+
+enums!(
+    sdk::HttpTokensState,
+    sdk::InstanceMetadataEndpointState,
+    sdk::InstanceMetadataProtocolState,
+    sdk::InstanceMetadataTagsState,
+    sdk::ShutdownBehavior
+);
+
+structs! {
+    MetadataOptions => sdk::InstanceMetadataOptionsRequest, sdk::InstanceMetadataOptionsResponse {
+        http_endpoint, http_protocol_ipv6, http_put_response_hop_limit, http_tokens, instance_metadata_tags,
+    }
+    TemplateChoice => sdk::LaunchTemplateSpecification, sdk::LaunchTemplateSpecification {
+        id: launch_template_id, name: launch_template_name, version,
+    }
+}
+
+const FILTERS: FilterNames = FilterNames { id: "instance-id", name: "", vpc: "vpc-id" };
+
+pub async fn list(client: &Client, query: &Query) -> Result<Vec<Row<InstanceFacts>>, AwsError> {
+    let request = client.describe_instances().set_filters(FILTERS.filters(query)).max_results(1000);
+    Ok(list!("DescribeInstances", request)
+        .into_iter()
+        .flat_map(|reservation| reservation.instances)
+        .flatten()
+        .map(row)
+        .collect())
+}
+
+fn row(instance: sdk::Instance) -> Row<InstanceFacts> {
+    let mut interfaces = instance.network_interfaces.into_iter().flatten();
+    let primary = interfaces.find(|it| it.attachment().is_some_and(|attachment| attachment.device_index == Some(0)));
+    let (availability_zone, tenancy) =
+        instance.placement.map(|it| (it.availability_zone, it.tenancy)).unwrap_or_default();
+    let fields = Instance {
+        ami: instance.image_id,
+        instance_type: instance.instance_type.convert(),
+        key_name: instance.key_name,
+        availability_zone,
+        tenancy: tenancy.convert(),
+        subnet_id: instance.subnet_id,
+        private_ip: instance.private_ip_address,
+        vpc_security_group_ids: Some(
+            instance.security_groups.into_iter().flatten().filter_map(|it| it.group_id).collect(),
+        ),
+        primary_network_interface: primary.map(|it| PrimaryInterface { network_interface_id: it.network_interface_id }),
+        source_dest_check: instance.source_dest_check,
+        iam_instance_profile: instance.iam_instance_profile.and_then(|it| it.arn),
+        monitoring: Some(!text(instance.monitoring.and_then(|it| it.state)).starts_with("disabl")),
+        metadata_options: instance.metadata_options.convert(),
+        ..Instance::default()
+    };
+    let facts = InstanceFacts {
+        state: text(instance.state.and_then(|it| it.name)).into(),
+        state_reason: instance.state_reason.and_then(|it| it.message),
+        zone: fields.availability_zone.clone(),
+        public_ip: instance.public_ip_address,
+        primary_interface: fields.primary_network_interface.as_ref().and_then(|it| it.network_interface_id.clone()),
+    };
+    rows::row(instance.instance_id, instance.vpc_id, instance.tags, &fields, facts)
+}
+
+pub async fn attribute(client: &Client, id: &str, field: &str) -> Result<serde_json::Value, AwsError> {
+    let request =
+        client.describe_instance_attribute().instance_id(id).attribute(field.trim_end_matches("Base64").into());
+    let answer = send!("DescribeInstanceAttribute", request);
+    let fields = tree::of(&Instance {
+        disable_api_termination: answer.disable_api_termination.and_then(|it| it.value),
+        instance_initiated_shutdown_behavior: answer.instance_initiated_shutdown_behavior.and_then(|it| it.value),
+        user_data_base64: answer.user_data.and_then(|it| it.value),
+        ..Instance::default()
+    });
+    Ok(fields[field].clone())
+}
+
+pub async fn profile_association(client: &Client, instance: &str) -> Result<Option<String>, AwsError> {
+    let filter = sdk::Filter::builder().name("instance-id").values(instance).build();
+    let request = client.describe_iam_instance_profile_associations().filters(filter);
+    let current = list!("DescribeIamInstanceProfileAssociations", request)
+        .into_iter()
+        .find(|it| it.instance_id() == Some(instance) && text(it.state()).starts_with("associat"));
+    Ok(current.map(|it| text(it.association_id)))
+}
+
+fn profile(name: String) -> sdk::IamInstanceProfileSpecification {
+    sdk::IamInstanceProfileSpecification::builder().name(name).build()
+}
+
+async fn run(client: &Client, fields: Instance, tags: Tags, token: &str) -> Result<Reply, AwsError> {
+    let Instance {
+        ami,
+        instance_type,
+        launch_template,
+        key_name,
+        user_data_base64,
+        availability_zone,
+        tenancy,
+        subnet_id,
+        private_ip,
+        associate_public_ip_address,
+        vpc_security_group_ids,
+        primary_network_interface,
+        iam_instance_profile,
+        monitoring,
+        metadata_options,
+        disable_api_termination,
+        instance_initiated_shutdown_behavior,
+        // `user_data` is folded into `user_data_base64`, and a later call sets `source_dest_check`.
+        user_data: _,
+        source_dest_check: _,
+        tags: _,
+    } = fields;
+    let placement =
+        sdk::Placement::builder().set_availability_zone(availability_zone).set_tenancy(tenancy.convert()).build();
+    let request = client
+        .run_instances()
+        .client_token(token)
+        .min_count(1)
+        .max_count(1)
+        .set_image_id(ami)
+        .set_instance_type(instance_type.convert())
+        .set_launch_template(launch_template.convert())
+        .set_key_name(key_name)
+        .set_user_data(user_data_base64)
+        .placement(placement)
+        .set_iam_instance_profile(iam_instance_profile.filter(|name| !name.is_empty()).map(profile))
+        .set_monitoring(monitoring.map(|on| sdk::RunInstancesMonitoringEnabled::builder().enabled(on).build()))
+        .set_metadata_options(metadata_options.convert())
+        .set_disable_api_termination(disable_api_termination)
+        .set_instance_initiated_shutdown_behavior(instance_initiated_shutdown_behavior.convert())
+        .tag_specifications(tags::at_creation(sdk::ResourceType::Instance, tags));
+    // If the request has an interface, AWS wants the subnet, address and groups on the interface.
+    let request = if associate_public_ip_address.is_some() || primary_network_interface.is_some() {
+        let interface = sdk::InstanceNetworkInterfaceSpecification::builder()
+            .device_index(0)
+            .set_network_interface_id(primary_network_interface.and_then(|it| it.network_interface_id))
+            .set_associate_public_ip_address(associate_public_ip_address)
+            .set_subnet_id(subnet_id)
+            .set_private_ip_address(private_ip)
+            .set_groups(vpc_security_group_ids);
+        request.network_interfaces(interface.build())
+    } else {
+        request
+            .set_subnet_id(subnet_id)
+            .set_private_ip_address(private_ip)
+            .set_security_group_ids(vpc_security_group_ids)
+    };
+    created(send!("RunInstances", request).instances.into_iter().flatten().find_map(|it| it.instance_id))
+}
+
+pub async fn write(client: &Client, call: InstanceCall, token: &str) -> Result<Reply, AwsError> {
+    match call {
+        InstanceCall::RunInstances { fields, tags } => return run(client, *fields, tags, token).await,
+        InstanceCall::ModifyInstanceAttribute { id, fields } => {
+            let request = client
+                .modify_instance_attribute()
+                .instance_id(id)
+                .set_disable_api_termination(fields.disable_api_termination.convert())
+                .set_instance_initiated_shutdown_behavior(fields.instance_initiated_shutdown_behavior.convert())
+                .set_source_dest_check(fields.source_dest_check.convert())
+                .set_groups(fields.vpc_security_group_ids);
+            send!("ModifyInstanceAttribute", request);
+        }
+        InstanceCall::ModifyInstanceMetadataOptions { id, options } => {
+            let MetadataOptions {
+                http_endpoint,
+                http_protocol_ipv6,
+                http_put_response_hop_limit,
+                http_tokens,
+                instance_metadata_tags,
+            } = options;
+            let request = client
+                .modify_instance_metadata_options()
+                .instance_id(id)
+                .set_http_endpoint(http_endpoint.convert())
+                .set_http_protocol_ipv6(http_protocol_ipv6.convert())
+                .set_http_put_response_hop_limit(http_put_response_hop_limit)
+                .set_http_tokens(http_tokens.convert())
+                .set_instance_metadata_tags(instance_metadata_tags.convert());
+            send!("ModifyInstanceMetadataOptions", request);
+        }
+        InstanceCall::MonitorInstances { id } => {
+            send!("MonitorInstances", client.monitor_instances().instance_ids(id));
+        }
+        InstanceCall::UnmonitorInstances { id } => {
+            send!("UnmonitorInstances", client.unmonitor_instances().instance_ids(id));
+        }
+        InstanceCall::AssociateIamInstanceProfile { id, profile: name } => {
+            send!(
+                "AssociateIamInstanceProfile",
+                client.associate_iam_instance_profile().instance_id(id).iam_instance_profile(profile(name))
+            );
+        }
+        InstanceCall::ReplaceIamInstanceProfileAssociation { association, profile: name } => {
+            let request = client.replace_iam_instance_profile_association().association_id(association);
+            send!("ReplaceIamInstanceProfileAssociation", request.iam_instance_profile(profile(name)));
+        }
+        InstanceCall::DisassociateIamInstanceProfile { association } => {
+            send!(
+                "DisassociateIamInstanceProfile",
+                client.disassociate_iam_instance_profile().association_id(association)
+            );
+        }
+        InstanceCall::TerminateInstances { id } => {
+            send!("TerminateInstances", client.terminate_instances().instance_ids(id));
+        }
+    }
+    Ok(Reply::default())
+}

@@ -1,0 +1,32 @@
+//! The parts of a row that every EC2 resource has.
+
+use aws_sdk_ec2::types::Tag;
+use drover_model::{Scope, reads::Row};
+use drover_spec::tree;
+use serde::Serialize;
+
+use crate::cloud::convert::Convert;
+
+pub fn row<Facts>(
+    id: Option<String>,
+    vpc: Option<String>,
+    tags: Option<Vec<Tag>>,
+    fields: &impl Serialize,
+    facts: Facts,
+) -> Row<Facts> {
+    let (id, parent, tags) = (id.unwrap_or_default(), vpc.unwrap_or_default(), tags.unwrap_or_default().convert());
+    Row { id, parent, tags, fields: tree::of(fields), ..<Row>::default() }.with_facts(facts)
+}
+
+/// Fills in each row's ARN. Few of EC2's answers give an ARN, but all its ARNs have one form.
+pub fn with_arns<Facts>(mut rows: Vec<Row<Facts>>, scope: &Scope, resource: &str) -> Vec<Row<Facts>> {
+    let partition = match scope.region.as_str() {
+        region if region.starts_with("cn-") => "aws-cn",
+        region if region.starts_with("us-gov-") => "aws-us-gov",
+        _ => "aws",
+    };
+    for row in &mut rows {
+        row.arn = format!("arn:{partition}:ec2:{}:{}:{resource}/{}", scope.region, scope.account, row.id);
+    }
+    rows
+}

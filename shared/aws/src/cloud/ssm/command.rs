@@ -1,0 +1,46 @@
+//! SSM commands.
+
+use std::collections::BTreeMap;
+
+use aws_sdk_ssm::{Client, types as sdk};
+use drover_model::{
+    AwsError,
+    calls::Reply,
+    facts::Command,
+    reads::{CommandOutput, Commands},
+};
+
+use crate::cloud::request::{list, send, text};
+
+pub async fn list(ssm: &Client, key: &Commands) -> Result<Vec<Command>, AwsError> {
+    let filter = sdk::CommandFilter::builder().key(sdk::CommandFilterKey::InvokedAfter).value(key.since.to_string());
+    let request =
+        ssm.list_commands().set_instance_id(key.instance.clone()).set_filters(Some(Vec::from_iter(filter.build())));
+    let command = |it: sdk::Command| Command {
+        id: text(it.command_id),
+        comment: text(it.comment),
+        status: text(it.status).into(),
+        details: text(it.status_details),
+    };
+    Ok(list!("ListCommands", request.max_results(50)).into_iter().map(command).collect())
+}
+
+pub async fn output(ssm: &Client, key: &CommandOutput) -> Result<String, AwsError> {
+    let request = ssm.get_command_invocation().command_id(&key.command).instance_id(&key.instance);
+    let answer = send!("GetCommandInvocation", request);
+    Ok(format!("{}\n{}", text(answer.standard_output_content), text(answer.standard_error_content)))
+}
+
+pub async fn send(
+    ssm: &Client,
+    instance: String,
+    document: String,
+    parameters: BTreeMap<String, Vec<String>>,
+    comment: String,
+    seconds: i32,
+) -> Result<Reply, AwsError> {
+    let request =
+        ssm.send_command().instance_ids(instance).document_name(document).comment(comment).timeout_seconds(seconds);
+    send!("SendCommand", request.set_parameters(Some(parameters.into_iter().collect())));
+    Ok(Reply::default())
+}
