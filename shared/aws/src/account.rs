@@ -8,7 +8,7 @@ use drover_model::{
     ports::{Error, Result},
 };
 
-use crate::error::port_error;
+use crate::error::{missing_field, port_error};
 
 /// With its retries, a request ends before the engine's margin to the deadline does.
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(15);
@@ -48,7 +48,10 @@ impl Account {
             .send()
             .await
             .map_err(port_error("GetCallerIdentity"))?;
-        let scope = Scope::new(identity.account.unwrap_or_default(), region);
-        Ok(Self { config, scope, caller: identity.arn.unwrap_or_default() })
+        let required = |value: Option<String>, field| {
+            value.filter(|text| !text.is_empty()).ok_or_else(|| missing_field("GetCallerIdentity", "the caller", field))
+        };
+        let scope = Scope::new(required(identity.account, "Account")?, region);
+        Ok(Self { config, scope, caller: required(identity.arn, "Arn")? })
     }
 }

@@ -6,6 +6,9 @@ use aws_sdk_ec2::{
 };
 use drover_model::{AwsError, ports::Error};
 
+/// The code for an answer of AWS's that lacks a field, or has a value that drover can't read.
+pub(crate) const UNREADABLE_ANSWER: &str = "UnreadableAnswer";
+
 /// For `map_err` on a request of the cloud port. The SDK's error doesn't name its action.
 pub(crate) fn aws_error<E>(action: &str) -> impl Fn(SdkError<E, HttpResponse>) -> AwsError
 where
@@ -16,6 +19,10 @@ where
         let (code, message) = match (error.code(), &error) {
             (Some(code), _) => (code, error.message().unwrap_or_default().into()),
             (None, SdkError::TimeoutError(_)) => ("RequestTimeout", causes(&error)),
+            // AWS accepted the request, and the SDK couldn't parse the answer.
+            (None, SdkError::ServiceError(_)) if status.is_some_and(|status| status.is_success()) => {
+                (UNREADABLE_ANSWER, causes(&error))
+            }
             (None, _) => ("RequestFailed", causes(&error)),
         };
         // EC2 throttles with a 503.
@@ -34,6 +41,11 @@ where
 
 pub(crate) fn into_port_error(AwsError { action, code, message, .. }: AwsError) -> Error {
     Error::failed(action, format!("{code}: {message}"))
+}
+
+/// For the ports other than the cloud: AWS's answer about `resource` lacks a field that it always has.
+pub(crate) fn missing_field(action: &str, resource: &str, field: &str) -> Error {
+    Error::failed(action, format!("{UNREADABLE_ANSWER}: the answer about {resource} has no {field}"))
 }
 
 fn causes(error: &(dyn std::error::Error + 'static)) -> String {

@@ -11,7 +11,10 @@ use drover_model::{
 };
 use drover_spec::{Digest, limits};
 
-use crate::{Table, error::port_error};
+use crate::{
+    Table,
+    error::{missing_field, port_error},
+};
 
 /// How far back to look for a manifest that was overwritten before it was read.
 const MOST_VERSIONS: usize = 20;
@@ -43,7 +46,8 @@ impl BucketAndTable {
             bytes.extend(chunk);
         }
         bytes.truncate(limits::FILE_BYTES + 1);
-        Ok(Some(Content { bytes, etag: object.e_tag.unwrap_or_default() }))
+        let etag = object.e_tag.ok_or_else(|| missing_field("GetObject", key, "ETag"))?;
+        Ok(Some(Content { bytes, etag }))
     }
 
     /// The ids of an object's versions after the one with that etag, newest first.
@@ -57,7 +61,8 @@ impl BucketAndTable {
                 if version.e_tag() == Some(since) || ids.len() == MOST_VERSIONS {
                     return Ok(ids);
                 }
-                ids.extend(version.version_id.clone());
+                let id = version.version_id.clone();
+                ids.push(id.ok_or_else(|| missing_field("ListObjectVersions", key, "VersionId"))?);
             }
             marker = page.next_version_id_marker.filter(|_| page.next_key_marker.as_deref() == Some(key));
             if marker.is_none() {
@@ -84,11 +89,17 @@ impl Sources for BucketAndTable {
         if pages.last().is_some_and(|page| page.is_truncated == Some(true)) {
             return Err(Error::failed("ListObjectsV2", "the listing ended early"));
         }
-        let objects = pages.into_iter().flat_map(|page| page.contents).flatten();
-        let files = objects.filter_map(|object| Some((Source::file(&object.key?)?, object.e_tag.unwrap_or_default())));
+        let mut files = Vec::new();
+        for object in pages.into_iter().flat_map(|page| page.contents).flatten() {
+            // Skipping an object without a key could make its manifests look deleted.
+            let key = object.key.ok_or_else(|| missing_field("ListObjectsV2", "an object", "Key"))?;
+            if let Some(source) = Source::file(&key) {
+                files.push((source, object.e_tag.ok_or_else(|| missing_field("ListObjectsV2", &key, "ETag"))?));
+            }
+        }
         let items =
             self.table.specs().await?.into_iter().map(|(sk, text)| (Source::Item(sk), Digest::of(text).to_string()));
-        Ok(files.chain(items).collect())
+        Ok(files.into_iter().chain(items).collect())
     }
 
     /// An item's last text comes with the stream record of its deletion instead.

@@ -11,7 +11,10 @@ use aws_sdk_sts::config::{Credentials, SharedCredentialsProvider};
 use drover_model::{AwsError, Scope};
 use tokio::sync::Mutex;
 
-use super::request::send;
+use super::{
+    decode::{Decoded, Unreadable, required_text},
+    request::send,
+};
 
 /// The name of drover's sessions in the roles that it assumes. CloudTrail shows it, so drover knows its own calls.
 pub const ROLE_SESSION_NAME: &str = "drover";
@@ -69,15 +72,19 @@ impl ClientCache {
                 .role_arn(&role.arn)
                 .role_session_name(ROLE_SESSION_NAME);
             let answer = send!("AssumeRole", request.set_external_id(role.external_id.clone()));
-            let (id, secret, token) = answer
-                .credentials
-                .map(|it| (it.access_key_id, it.secret_access_key, it.session_token))
-                .unwrap_or_default();
-            let keys = SharedCredentialsProvider::new(Credentials::new(id, secret, Some(token), None, "AssumeRole"));
-            config = config.into_builder().credentials_provider(keys).build();
+            let keys = credentials(answer.credentials).map_err(|error| error.into_error("AssumeRole", &role.arn))?;
+            config = config.into_builder().credentials_provider(SharedCredentialsProvider::new(keys)).build();
         }
         let config = config.into_builder().region(Region::new(scope.region.clone())).build();
         let writing = Clients::new(config.to_builder().retry_config(RetryConfig::disabled()).build());
         Ok(slot.insert(Arc::new(ScopeClients { reading: Clients::new(config), writing, renew_at })).clone())
     }
+}
+
+fn credentials(answer: Option<aws_sdk_sts::types::Credentials>) -> Decoded<Credentials> {
+    let keys = answer.ok_or_else(|| Unreadable::missing("credentials"))?;
+    let id = required_text(Some(keys.access_key_id), "access_key_id")?;
+    let secret = required_text(Some(keys.secret_access_key), "secret_access_key")?;
+    let token = required_text(Some(keys.session_token), "session_token")?;
+    Ok(Credentials::new(id, secret, Some(token), None, "AssumeRole"))
 }

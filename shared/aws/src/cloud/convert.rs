@@ -1,4 +1,4 @@
-//! Between drover's structs and the SDK's.
+//! From drover's types to the SDK's, and the macros that map a type both ways. [`super::decode`] is the way back.
 
 use aws_sdk_ec2::primitives::DateTime;
 use drover_spec::{Time, Units};
@@ -37,7 +37,9 @@ macro_rules! enums {
     ($($sdk:ty),*) => {$(
         $crate::cloud::convert::conversions! {
             String => $sdk: |text| text.as_str().into();
-            $sdk => String: |value| value.as_str().into();
+        }
+        $crate::cloud::decode::decoders! {
+            $sdk => String: |value| Ok(value.as_str().into());
         }
     )*};
 }
@@ -57,13 +59,18 @@ macro_rules! structs {
                 $(structs!(@field request, $field $(, $theirs)?) = $field.convert();)*
                 request
             };
-            $response => $ours: |response| {
-                $ours { $($field: structs!(@field response, $field $(, $theirs)?).convert(),)* $($($folded: None,)*)? }
-            };
+        }
+        $crate::cloud::decode::decoders! {
+            $response => $ours: |response| Ok($ours {
+                $($field: structs!(@decode response, $field $(, $theirs)?),)*
+                $($($folded: None,)*)?
+            });
         }
     )*};
     (@field $value:ident, $field:ident) => { $value.$field };
     (@field $value:ident, $field:ident, $theirs:ident) => { $value.$theirs };
+    (@decode $value:ident, $field:ident) => { $crate::cloud::decode::optional!($value.$field) };
+    (@decode $value:ident, $field:ident, $theirs:ident) => { $crate::cloud::decode::optional!($value.$theirs) };
 }
 
 pub(super) use {conversions, enums, structs};
@@ -74,9 +81,6 @@ conversions! {
     i32 => i32: |number| number;
     f64 => f64: |number| number;
     Time => DateTime: |time| DateTime::from_secs(time.0.as_second());
-    DateTime => Time: |time| Time(jiff::Timestamp::from_second(time.secs()).unwrap_or_default());
     Units => i32: |units| units.0.try_into().unwrap_or(i32::MAX);
-    i32 => Units: |number| Units(number.try_into().unwrap_or(0));
     Units => String: |units| units.to_string();
-    String => Units: |text| Units(text.parse().unwrap_or(1));
 }

@@ -3,22 +3,26 @@
 use aws_config::SdkConfig;
 use drover_model::AwsError;
 
-use super::request::{send, text};
+use super::{
+    decode::{Decoded, required_text, text},
+    request::send,
+};
 
+/// `balancer` is a target group's ARN, or a classic load balancer's name.
 pub(super) async fn healthy_instances(config: &SdkConfig, balancer: &str) -> Result<Vec<String>, AwsError> {
-    let healthy = if balancer.starts_with("arn:") {
+    if balancer.starts_with("arn:") {
         let request =
             aws_sdk_elasticloadbalancingv2::Client::new(config).describe_target_health().target_group_arn(balancer);
         let targets = send!("DescribeTargetHealth", request).target_health_descriptions.into_iter().flatten();
-        targets
-            .filter(|it| text(it.target_health().and_then(|it| it.state())) == "healthy")
-            .filter_map(|it| it.target?.id)
-            .collect()
+        let healthy = targets.filter(|it| text(it.target_health().and_then(|it| it.state())) == "healthy");
+        let ids: Decoded<_> = healthy.map(|it| required_text(it.target.and_then(|it| it.id), "id")).collect();
+        ids.map_err(|error| error.in_field("target").into_error("DescribeTargetHealth", balancer))
     } else {
         let request =
             aws_sdk_elasticloadbalancing::Client::new(config).describe_instance_health().load_balancer_name(balancer);
         let states = send!("DescribeInstanceHealth", request).instance_states.into_iter().flatten();
-        states.filter(|it| it.state() == Some("InService")).filter_map(|it| it.instance_id).collect()
-    };
-    Ok(healthy)
+        let healthy = states.filter(|it| it.state() == Some("InService"));
+        let ids: Decoded<_> = healthy.map(|it| required_text(it.instance_id, "instance_id")).collect();
+        ids.map_err(|error| error.into_error("DescribeInstanceHealth", balancer))
+    }
 }

@@ -2,6 +2,7 @@
 
 mod clients;
 mod convert;
+mod decode;
 mod dispatch;
 mod ec2;
 mod function;

@@ -4,6 +4,8 @@
 
 use drover_model::{AwsError, ErrorClass, calls::Reply};
 
+use super::decode::required_text;
+
 /// Sends a request, and names its action in any error.
 macro_rules! send {
     ($action:literal, $request:expr) => {
@@ -11,8 +13,13 @@ macro_rules! send {
     };
 }
 
-/// Sends a request for each page, and gives the items of all pages.
+/// Sends a request for each page, and gives the items of all pages. With `id_field => decode`, it decodes them
+/// as `decode_each!` does.
 macro_rules! list {
+    ($action:literal, $request:expr, $id:ident => $decode:expr) => {{
+        let items: Vec<_> = $crate::cloud::request::list!($action, $request);
+        $crate::cloud::decode::decode_each!($action, items, $id => $decode)?
+    }};
     ($action:literal, $request:expr) => {
         $request.into_paginator().items().send().try_collect().await.map_err($crate::error::aws_error($action))?
     };
@@ -29,11 +36,8 @@ pub fn or_absent<T: Default>(answer: Result<T, AwsError>) -> Result<T, AwsError>
     }
 }
 
-pub fn created(id: Option<String>) -> Result<Reply, AwsError> {
-    Ok(Reply { id, revision: None })
-}
-
-/// Text or one of the SDK's enums as a `String`, which is empty if the answer left the field out.
-pub fn text(value: Option<impl AsRef<str>>) -> String {
-    value.map(|value| value.as_ref().into()).unwrap_or_default()
+/// The reply to a create call. `id` is the field `id_field` of AWS's answer.
+pub fn created(action: &str, id_field: &'static str, id: Option<String>) -> Result<Reply, AwsError> {
+    let id = required_text(id, id_field).map_err(|error| error.into_error(action, "the new resource"))?;
+    Ok(Reply { id: Some(id), revision: None })
 }

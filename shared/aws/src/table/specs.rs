@@ -6,7 +6,7 @@ use aws_sdk_dynamodb::types::AttributeValue::S;
 use drover_model::ports::Result;
 
 use super::{Attributes, Table, key, text};
-use crate::error::port_error;
+use crate::error::{missing_field, port_error};
 
 /// The partition of `{pk: "spec", sk: <key>, manifest: <text>}`.
 pub const SPEC_PARTITION: &str = "spec";
@@ -18,12 +18,11 @@ impl Table {
     }
 
     pub(crate) async fn specs(&self) -> Result<BTreeMap<String, Vec<u8>>> {
-        Ok(self
-            .query(SPEC_PARTITION)
-            .await?
-            .iter()
-            .filter_map(|item| Some((text(item, "sk")?, manifest(item))))
-            .collect())
+        let spec = |item: &Attributes| {
+            let sk = text(item, "sk").ok_or_else(|| missing_field("Query", "a spec item", "sk"))?;
+            Ok((sk, manifest(item)))
+        };
+        self.query(SPEC_PARTITION).await?.iter().map(spec).collect()
     }
 
     pub async fn put_spec(&self, sk: &str, manifest: &str) -> Result<()> {

@@ -10,7 +10,7 @@ use drover_model::ports::{Error, Item, Result, Store, Version};
 use jiff::Timestamp;
 
 use super::{Attributes, Table, key, text};
-use crate::error::port_error;
+use crate::error::{missing_field, port_error};
 
 #[async_trait]
 impl Store for Table {
@@ -79,12 +79,15 @@ fn parsed<T: std::str::FromStr>(item: &Attributes, name: &str) -> Option<T> {
 }
 
 fn decode(item: &Attributes) -> Result<Item> {
-    let [pk, sk] = ["pk", "sk"].map(|name| text(item, name).unwrap_or_default());
-    let (Some(version), Some(format), Some(body)) =
-        (parsed(item, "version"), parsed(item, "format"), text(item, "body"))
-    else {
-        return Err(Error::failed(format!("reading the item {pk:?} {sk:?}"), "drover didn't write it; delete it"));
-    };
+    let key_part = |name| text(item, name).ok_or_else(|| missing_field("reading the table", "an item", name));
+    let (pk, sk) = (key_part("pk")?, key_part("sk")?);
+    let foreign = || Error::failed(format!("reading the item {pk:?} {sk:?}"), "drover didn't write it; delete it");
+    let version = Version(parsed(item, "version").ok_or_else(foreign)?);
+    let format = parsed(item, "format").ok_or_else(foreign)?;
+    let body = text(item, "body").ok_or_else(foreign)?;
     let expires = parsed(item, "expires").and_then(|second| Timestamp::from_second(second).ok());
-    Ok(Item { pk, sk, version: Version(version), format, body, expires })
+    if expires.is_none() && item.contains_key("expires") {
+        return Err(foreign());
+    }
+    Ok(Item { pk, sk, version, format, body, expires })
 }

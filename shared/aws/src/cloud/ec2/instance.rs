@@ -18,7 +18,8 @@ use drover_spec::{
 use super::{filters::FilterNames, rows, tags};
 use crate::cloud::{
     convert::{Convert, enums, structs},
-    request::{created, list, send, text},
+    decode::{Decode, Decoded, decode_each, optional, required_text, text},
+    request::{created, list, send},
 };
 
 enums!(
@@ -42,45 +43,42 @@ const FILTERS: FilterNames = FilterNames { id: "instance-id", name: "", vpc: "vp
 
 pub async fn list(client: &Client, query: &Query) -> Result<Vec<Row<InstanceFacts>>, AwsError> {
     let request = client.describe_instances().set_filters(FILTERS.filters(query)).max_results(1000);
-    Ok(list!("DescribeInstances", request)
-        .into_iter()
-        .flat_map(|reservation| reservation.instances)
-        .flatten()
-        .map(row)
-        .collect())
+    let reservations = list!("DescribeInstances", request);
+    let instances: Vec<sdk::Instance> = reservations.into_iter().flat_map(|it| it.instances).flatten().collect();
+    decode_each!("DescribeInstances", instances, instance_id => row)
 }
 
-fn row(instance: sdk::Instance) -> Row<InstanceFacts> {
+fn row(id: String, instance: sdk::Instance) -> Decoded<Row<InstanceFacts>> {
     let mut interfaces = instance.network_interfaces.into_iter().flatten();
     let primary = interfaces.find(|it| it.attachment().is_some_and(|attachment| attachment.device_index == Some(0)));
+    let primary = primary.map(|it| required_text(it.network_interface_id, "network_interface_id")).transpose()?;
+    let groups: Option<Vec<String>> = optional!(instance.security_groups);
     let (availability_zone, tenancy) =
         instance.placement.map(|it| (it.availability_zone, it.tenancy)).unwrap_or_default();
     let fields = Instance {
         ami: instance.image_id,
-        instance_type: instance.instance_type.convert(),
+        instance_type: optional!(instance.instance_type),
         key_name: instance.key_name,
         availability_zone,
-        tenancy: tenancy.convert(),
+        tenancy: tenancy.decode()?,
         subnet_id: instance.subnet_id,
         private_ip: instance.private_ip_address,
-        vpc_security_group_ids: Some(
-            instance.security_groups.into_iter().flatten().filter_map(|it| it.group_id).collect(),
-        ),
-        primary_network_interface: primary.map(|it| PrimaryInterface { network_interface_id: it.network_interface_id }),
+        vpc_security_group_ids: Some(groups.unwrap_or_default()),
+        primary_network_interface: primary.clone().map(|id| PrimaryInterface { network_interface_id: Some(id) }),
         source_dest_check: instance.source_dest_check,
         iam_instance_profile: instance.iam_instance_profile.and_then(|it| it.arn),
-        monitoring: Some(!text(instance.monitoring.and_then(|it| it.state)).starts_with("disabl")),
-        metadata_options: instance.metadata_options.convert(),
+        monitoring: instance.monitoring.and_then(|it| it.state).map(|state| !state.as_str().starts_with("disabl")),
+        metadata_options: optional!(instance.metadata_options),
         ..Instance::default()
     };
     let facts = InstanceFacts {
-        state: text(instance.state.and_then(|it| it.name)).into(),
+        state: required_text(instance.state.and_then(|it| it.name), "state")?.into(),
         state_reason: instance.state_reason.and_then(|it| it.message),
         zone: fields.availability_zone.clone(),
         public_ip: instance.public_ip_address,
-        primary_interface: fields.primary_network_interface.as_ref().and_then(|it| it.network_interface_id.clone()),
+        primary_interface: primary,
     };
-    rows::row(instance.instance_id, instance.vpc_id, instance.tags, &fields, facts)
+    rows::row(id, instance.vpc_id, instance.tags, &fields, facts)
 }
 
 pub async fn attribute(client: &Client, id: &str, field: &str) -> Result<serde_json::Value, AwsError> {
@@ -102,7 +100,8 @@ pub async fn profile_association(client: &Client, instance: &str) -> Result<Opti
     let current = list!("DescribeIamInstanceProfileAssociations", request)
         .into_iter()
         .find(|it| it.instance_id() == Some(instance) && text(it.state()).starts_with("associat"));
-    Ok(current.map(|it| text(it.association_id)))
+    let id = current.map(|it| required_text(it.association_id, "association_id")).transpose();
+    id.map_err(|error| error.into_error("DescribeIamInstanceProfileAssociations", instance))
 }
 
 fn profile(name: String) -> sdk::IamInstanceProfileSpecification {
@@ -168,7 +167,8 @@ async fn run(client: &Client, fields: Instance, tags: Tags, token: &str) -> Resu
             .set_private_ip_address(private_ip)
             .set_security_group_ids(vpc_security_group_ids)
     };
-    created(send!("RunInstances", request).instances.into_iter().flatten().find_map(|it| it.instance_id))
+    let id = send!("RunInstances", request).instances.into_iter().flatten().find_map(|it| it.instance_id);
+    created("RunInstances", "instance_id", id)
 }
 
 pub async fn write(client: &Client, call: InstanceCall, token: &str) -> Result<Reply, AwsError> {

@@ -9,21 +9,22 @@ use drover_model::{
 use drover_spec::kinds::InternetGateway;
 
 use super::{filters::FilterNames, rows, tags};
-use crate::cloud::request::{created, list, send, text};
+use crate::cloud::{
+    decode::{Decoded, required_text, text},
+    request::{created, list, send},
+};
 
 const FILTERS: FilterNames = FilterNames { id: "internet-gateway-id", name: "", vpc: "attachment.vpc-id" };
 
 pub async fn list(client: &Client, query: &Query) -> Result<Vec<Row>, AwsError> {
-    let filters = FILTERS.filters(query);
-    let row = |gateway: sdk::InternetGateway| {
-        let attachment = gateway.attachments.into_iter().flatten().find(|it| !text(it.state()).starts_with("detach"));
-        let fields = InternetGateway { vpc_id: attachment.and_then(|it| it.vpc_id), tags: None };
-        rows::row(gateway.internet_gateway_id, fields.vpc_id.clone(), gateway.tags, &fields, ())
-    };
-    Ok(list!("DescribeInternetGateways", client.describe_internet_gateways().set_filters(filters).max_results(1000))
-        .into_iter()
-        .map(row)
-        .collect())
+    let request = client.describe_internet_gateways().set_filters(FILTERS.filters(query)).max_results(1000);
+    Ok(list!("DescribeInternetGateways", request, internet_gateway_id => row))
+}
+
+fn row(id: String, gateway: sdk::InternetGateway) -> Decoded<Row> {
+    let attachment = gateway.attachments.into_iter().flatten().find(|it| !text(it.state()).starts_with("detach"));
+    let vpc_id = attachment.map(|it| required_text(it.vpc_id, "vpc_id")).transpose()?;
+    rows::row(id, vpc_id.clone(), gateway.tags, &InternetGateway { vpc_id, tags: None }, ())
 }
 
 pub async fn write(client: &Client, call: GatewayCall) -> Result<Reply, AwsError> {
@@ -32,9 +33,8 @@ pub async fn write(client: &Client, call: GatewayCall) -> Result<Reply, AwsError
             let request = client
                 .create_internet_gateway()
                 .tag_specifications(tags::at_creation(sdk::ResourceType::InternetGateway, tags));
-            return created(
-                send!("CreateInternetGateway", request).internet_gateway.and_then(|it| it.internet_gateway_id),
-            );
+            let id = send!("CreateInternetGateway", request).internet_gateway.and_then(|it| it.internet_gateway_id);
+            return created("CreateInternetGateway", "internet_gateway_id", id);
         }
         GatewayCall::AttachInternetGateway { id, vpc } => {
             send!("AttachInternetGateway", client.attach_internet_gateway().internet_gateway_id(id).vpc_id(vpc));

@@ -7,12 +7,16 @@ use drover_model::{
     facts::{TemplateFacts, VersionFacts},
     reads::{By, Query, Row},
 };
-use drover_spec::{kinds::LaunchTemplate, tree};
+use drover_spec::{
+    kinds::{LaunchTemplate, launch_template::TemplateData},
+    tree,
+};
 
 use super::{filters::FilterNames, tags};
 use crate::cloud::{
     convert::Convert,
-    request::{list, or_absent, send},
+    decode::{Decoded, Unreadable, optional, required},
+    request::{created, list, or_absent, send},
 };
 
 const PAGE: i32 = 200;
@@ -22,18 +26,16 @@ const FILTERS: FilterNames = FilterNames { id: "", name: "launch-template-name",
 pub async fn templates(ec2: &Client, query: &Query) -> Result<Vec<Row<TemplateFacts>>, AwsError> {
     // There is no filter for ids, and only an adoption asks by id.
     let filter = FILTERS.filters(query).filter(|_| query.by != By::Id);
-    let templates =
-        list!("DescribeLaunchTemplates", ec2.describe_launch_templates().set_filters(filter).max_results(PAGE));
-    let row = |template: sdk::LaunchTemplate| {
-        Row {
-            id: template.launch_template_id.unwrap_or_default(),
-            name: template.launch_template_name.unwrap_or_default(),
-            tags: template.tags.unwrap_or_default().convert(),
-            ..<Row>::default()
-        }
-        .with_facts(TemplateFacts { default_version: template.default_version_number.unwrap_or(1) })
-    };
-    Ok(templates.into_iter().map(row).collect())
+    let request = ec2.describe_launch_templates().set_filters(filter).max_results(PAGE);
+    Ok(list!("DescribeLaunchTemplates", request, launch_template_id => template_row))
+}
+
+fn template_row(id: String, template: sdk::LaunchTemplate) -> Decoded<Row<TemplateFacts>> {
+    let name = required!(template.launch_template_name);
+    let default_version =
+        template.default_version_number.ok_or_else(|| Unreadable::missing("default_version_number"))?;
+    let tags = tags::decode(template.tags)?;
+    Ok(Row { id, name, tags, ..<Row>::default() }.with_facts(TemplateFacts { default_version }))
 }
 
 pub async fn latest_versions(ec2: &Client, query: &Query) -> Result<Vec<Row<VersionFacts>>, AwsError> {
@@ -42,20 +44,24 @@ pub async fn latest_versions(ec2: &Client, query: &Query) -> Result<Vec<Row<Vers
         return or_absent(version(ec2, id, "$Latest").await).map(Vec::from_iter);
     }
     let request = ec2.describe_launch_template_versions().versions("$Latest").max_results(PAGE);
-    Ok(list!("DescribeLaunchTemplateVersions", request).into_iter().map(version_row).collect())
+    Ok(list!("DescribeLaunchTemplateVersions", request, launch_template_id => version_row))
 }
 
 pub async fn version(ec2: &Client, id: &str, version: &str) -> Result<Option<Row<VersionFacts>>, AwsError> {
     let request = ec2.describe_launch_template_versions().launch_template_id(id).versions(version);
-    Ok(list!("DescribeLaunchTemplateVersions", request).into_iter().map(version_row).next())
+    Ok(list!("DescribeLaunchTemplateVersions", request, launch_template_id => version_row).pop())
 }
 
-fn version_row(version: sdk::LaunchTemplateVersion) -> Row<VersionFacts> {
-    let (id, number) = (version.launch_template_id.unwrap_or_default(), version.version_number.unwrap_or_default());
-    let data = version.launch_template_data.unwrap_or_else(|| sdk::ResponseLaunchTemplateData::builder().build());
-    let fields =
-        LaunchTemplate { description: version.version_description, data: data.convert(), ..Default::default() };
-    Row { id, fields: tree::of(&fields), ..<Row>::default() }.with_facts(VersionFacts { number })
+fn version_row(id: String, version: sdk::LaunchTemplateVersion) -> Decoded<Row<VersionFacts>> {
+    let number = version.version_number.ok_or_else(|| Unreadable::missing("version_number"))?;
+    // A version may set nothing at all.
+    let data: Option<TemplateData> = optional!(version.launch_template_data);
+    let fields = LaunchTemplate {
+        description: version.version_description,
+        data: data.unwrap_or_default(),
+        ..Default::default()
+    };
+    Ok(Row { id, fields: tree::of(&fields), ..<Row>::default() }.with_facts(VersionFacts { number }))
 }
 
 pub async fn write(ec2: &Client, call: TemplateCall, token: &str) -> Result<Reply, AwsError> {
@@ -69,17 +75,24 @@ pub async fn write(ec2: &Client, call: TemplateCall, token: &str) -> Result<Repl
                 .launch_template_data((*data).convert())
                 .tag_specifications(tags::at_creation(sdk::ResourceType::LaunchTemplate, tags));
             let template = send!("CreateLaunchTemplate", request).launch_template;
-            return Ok(Reply { id: template.and_then(|template| template.launch_template_id), revision: None });
+            return created(
+                "CreateLaunchTemplate",
+                "launch_template_id",
+                template.and_then(|it| it.launch_template_id),
+            );
         }
         TemplateCall::CreateLaunchTemplateVersion { id, description, data } => {
             let request = ec2
                 .create_launch_template_version()
                 .client_token(token)
-                .launch_template_id(id)
+                .launch_template_id(&id)
                 .set_version_description(description)
                 .launch_template_data((*data).convert());
             let version = send!("CreateLaunchTemplateVersion", request).launch_template_version;
-            return Ok(Reply { id: None, revision: version.and_then(|version| version.version_number) });
+            let Some(number) = version.and_then(|version| version.version_number) else {
+                return Err(Unreadable::missing("version_number").into_error("CreateLaunchTemplateVersion", &id));
+            };
+            return Ok(Reply { id: None, revision: Some(number) });
         }
         TemplateCall::ModifyLaunchTemplate { id, default_version } => {
             let request = ec2.modify_launch_template().client_token(token).launch_template_id(id);

@@ -12,7 +12,8 @@ use drover_spec::kinds::{NetworkInterface, network_interface::Attachment};
 use super::{filters::FilterNames, rows, tags};
 use crate::cloud::{
     convert::{Convert, enums},
-    request::{created, list, send, text},
+    decode::{Decoded, decoders, optional, required, required_text, text},
+    request::{created, list, send},
 };
 
 enums!(sdk::NetworkInterfaceCreationType, sdk::NetworkInterfaceType);
@@ -20,26 +21,29 @@ enums!(sdk::NetworkInterfaceCreationType, sdk::NetworkInterfaceType);
 const FILTERS: FilterNames = FilterNames { id: "network-interface-id", name: "", vpc: "vpc-id" };
 
 pub async fn list(client: &Client, query: &Query) -> Result<Vec<Row<InterfaceFacts>>, AwsError> {
-    let filters = FILTERS.filters(query);
-    Ok(list!("DescribeNetworkInterfaces", client.describe_network_interfaces().set_filters(filters).max_results(1000))
-        .into_iter()
-        .map(row)
-        .collect())
+    let request = client.describe_network_interfaces().set_filters(FILTERS.filters(query)).max_results(1000);
+    Ok(list!("DescribeNetworkInterfaces", request, network_interface_id => row))
 }
 
-fn row(interface: sdk::NetworkInterface) -> Row<InterfaceFacts> {
-    let attachment = interface.attachment.filter(|it| text(it.status()) != "detached");
-    // A service's interface is attached to no instance that this account can see.
-    let link = |it: &sdk::NetworkInterfaceAttachment| {
-        Some(InterfaceAttachment {
-            id: it.attachment_id.clone()?,
-            holder: it.instance_id.clone().or(it.instance_owner_id.clone())?,
-            device_index: it.device_index,
-            state: text(it.status()).into(),
-        })
-    };
+decoders! {
+    sdk::GroupIdentifier => String: |group| required_text(group.group_id, "group_id");
+    sdk::NetworkInterfacePrivateIpAddress => String: |it| required_text(it.private_ip_address, "private_ip_address");
+    sdk::NetworkInterfaceAttachment => InterfaceAttachment: |attachment| Ok(InterfaceAttachment {
+        id: required!(attachment.attachment_id),
+        state: required!(attachment.status).into(),
+        device_index: attachment.device_index,
+        // A service's interface is attached to no instance that this account can see.
+        holder: attachment.instance_id.or(attachment.instance_owner_id).unwrap_or("a service".into()),
+    });
+}
+
+fn row(id: String, mut interface: sdk::NetworkInterface) -> Decoded<Row<InterfaceFacts>> {
+    interface.attachment.take_if(|it| text(it.status()) == "detached");
+    let attachment = interface.attachment.clone();
+    let groups: Option<Vec<String>> = optional!(interface.groups);
+    let addresses: Option<Vec<String>> = optional!(interface.private_ip_addresses);
     let facts = InterfaceFacts {
-        attachment: attachment.as_ref().and_then(link),
+        attachment: optional!(interface.attachment),
         zone: interface.availability_zone,
         is_managed: interface.requester_managed == Some(true),
         public_ip: interface.association.and_then(|it| it.public_ip),
@@ -47,12 +51,10 @@ fn row(interface: sdk::NetworkInterface) -> Row<InterfaceFacts> {
     let fields = NetworkInterface {
         subnet_id: interface.subnet_id,
         description: interface.description,
-        interface_type: interface.interface_type.convert(),
+        interface_type: optional!(interface.interface_type),
         private_ip: interface.private_ip_address,
-        private_ips: Some(
-            interface.private_ip_addresses.into_iter().flatten().filter_map(|it| it.private_ip_address).collect(),
-        ),
-        security_groups: Some(interface.groups.into_iter().flatten().filter_map(|it| it.group_id).collect()),
+        private_ips: Some(addresses.unwrap_or_default()),
+        security_groups: Some(groups.unwrap_or_default()),
         source_dest_check: interface.source_dest_check,
         attachment: attachment.map(|it| Attachment {
             instance_id: it.instance_id,
@@ -61,7 +63,7 @@ fn row(interface: sdk::NetworkInterface) -> Row<InterfaceFacts> {
         }),
         tags: None,
     };
-    rows::row(interface.network_interface_id, interface.vpc_id, interface.tag_set, &fields, facts)
+    rows::row(id, Some(required!(interface.vpc_id)), interface.tag_set, &fields, facts)
 }
 
 pub async fn write(client: &Client, call: InterfaceCall, token: &str) -> Result<Reply, AwsError> {
@@ -97,9 +99,8 @@ pub async fn write(client: &Client, call: InterfaceCall, token: &str) -> Result<
                 .set_private_ip_addresses(primary.map(|_| addresses.iter().map(address).collect()))
                 .set_groups(security_groups)
                 .tag_specifications(tags::at_creation(sdk::ResourceType::NetworkInterface, tags));
-            return created(
-                send!("CreateNetworkInterface", request).network_interface.and_then(|it| it.network_interface_id),
-            );
+            let id = send!("CreateNetworkInterface", request).network_interface.and_then(|it| it.network_interface_id);
+            return created("CreateNetworkInterface", "network_interface_id", id);
         }
         InterfaceCall::ModifyNetworkInterfaceAttribute { id, fields, attachment } => {
             let change = |it: Attachment| {

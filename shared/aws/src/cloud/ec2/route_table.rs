@@ -1,5 +1,7 @@
 //! Route tables.
 
+use std::collections::BTreeMap;
+
 use aws_sdk_ec2::{Client, types as sdk};
 use drover_model::{
     AwsError,
@@ -10,34 +12,38 @@ use drover_model::{
 use drover_spec::kinds::{RouteTable, route_table::Route};
 
 use super::{filters::FilterNames, rows, tags};
-use crate::cloud::request::{created, list, send, text};
+use crate::cloud::{
+    decode::{Decoded, required, text},
+    request::{created, list, send},
+};
 
 const FILTERS: FilterNames = FilterNames { id: "route-table-id", name: "", vpc: "vpc-id" };
 
 pub async fn list(client: &Client, query: &Query) -> Result<Vec<Row<RouteTableFacts>>, AwsError> {
     let request = client.describe_route_tables().set_filters(FILTERS.filters(query)).max_results(100);
-    Ok(list!("DescribeRouteTables", request).into_iter().map(row).collect())
+    Ok(list!("DescribeRouteTables", request, route_table_id => row))
 }
 
-fn row(table: sdk::RouteTable) -> Row<RouteTableFacts> {
+fn row(id: String, table: sdk::RouteTable) -> Decoded<Row<RouteTableFacts>> {
     let is_current = |it: &&sdk::RouteTableAssociation| {
         !text(it.association_state().and_then(|it| it.state())).starts_with("disassociat")
     };
     let associations = || table.associations().iter().filter(is_current);
-    let link = |it: &sdk::RouteTableAssociation| {
-        Some((it.subnet_id.clone().or(it.gateway_id.clone())?, it.route_table_association_id.clone()?))
-    };
-    let facts = RouteTableFacts {
-        is_main: associations().any(|it| it.main == Some(true)),
-        associations: associations().filter_map(link).collect(),
-    };
+    let mut facts =
+        RouteTableFacts { is_main: associations().any(|it| it.main == Some(true)), associations: BTreeMap::new() };
+    for association in associations() {
+        // The association that makes a table the main table has no subnet and no gateway.
+        if let Some(target) = association.subnet_id().or(association.gateway_id()) {
+            facts.associations.insert(target.into(), required!(association.route_table_association_id));
+        }
+    }
     let fields = RouteTable {
-        vpc_id: table.vpc_id.clone(),
+        vpc_id: Some(required!(table.vpc_id)),
         subnet_ids: Some(associations().filter_map(|it| it.subnet_id.clone()).collect()),
         route: Some(table.routes().iter().filter_map(route).collect()),
         tags: None,
     };
-    rows::row(table.route_table_id, table.vpc_id, table.tags, &fields, facts)
+    rows::row(id, table.vpc_id, table.tags, &fields, facts)
 }
 
 /// Gives `None` for a route that a manifest can't declare: one that AWS made, or one to a prefix list.
@@ -85,7 +91,8 @@ pub async fn write(client: &Client, call: RouteTableCall, token: &str) -> Result
         RouteTableCall::CreateRouteTable { vpc, tags } => {
             let request = client.create_route_table().client_token(token).vpc_id(vpc);
             let request = request.tag_specifications(tags::at_creation(sdk::ResourceType::RouteTable, tags));
-            return created(send!("CreateRouteTable", request).route_table.and_then(|table| table.route_table_id));
+            let id = send!("CreateRouteTable", request).route_table.and_then(|table| table.route_table_id);
+            return created("CreateRouteTable", "route_table_id", id);
         }
         RouteTableCall::CreateRoute { id, route } => {
             send!("CreateRoute", with_route!(client.create_route(), id, route));

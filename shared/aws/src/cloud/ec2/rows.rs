@@ -5,17 +5,19 @@ use drover_model::{Scope, reads::Row};
 use drover_spec::tree;
 use serde::Serialize;
 
-use crate::cloud::convert::Convert;
+use super::tags;
+use crate::cloud::decode::Decoded;
 
+/// `parent` is the id of the resource's VPC, if it is in one.
 pub fn row<Facts>(
-    id: Option<String>,
-    vpc: Option<String>,
+    id: String,
+    parent: Option<String>,
     tags: Option<Vec<Tag>>,
     fields: &impl Serialize,
     facts: Facts,
-) -> Row<Facts> {
-    let (id, parent, tags) = (id.unwrap_or_default(), vpc.unwrap_or_default(), tags.unwrap_or_default().convert());
-    Row { id, parent, tags, fields: tree::of(fields), ..<Row>::default() }.with_facts(facts)
+) -> Decoded<Row<Facts>> {
+    let (parent, tags) = (parent.unwrap_or_default(), tags::decode(tags)?);
+    Ok(Row { id, parent, tags, fields: tree::of(fields), ..<Row>::default() }.with_facts(facts))
 }
 
 /// Fills in each row's ARN. Few of EC2's answers give an ARN, but all its ARNs have one form.

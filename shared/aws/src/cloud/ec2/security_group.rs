@@ -10,64 +10,65 @@ use drover_model::{
 use drover_spec::kinds::{SecurityGroup, security_group::Permission};
 
 use super::{filters::FilterNames, rows, tags};
-use crate::cloud::request::{created, list, send};
+use crate::cloud::{
+    decode::{Decoded, required},
+    request::{created, list, send},
+};
 
 const FILTERS: FilterNames = FilterNames { id: "group-id", name: "group-name", vpc: "vpc-id" };
 
 pub async fn list(client: &Client, query: &Query) -> Result<Vec<Row<SecurityGroupFacts>>, AwsError> {
-    let filters = FILTERS.filters(query);
-    let row = |group: sdk::SecurityGroup| {
-        let rules = |all: Option<Vec<_>>| Some(all.into_iter().flatten().flat_map(split).collect());
-        let fields = SecurityGroup {
-            name: group.group_name.clone(),
-            description: group.description,
-            vpc_id: group.vpc_id.clone(),
-            ingress: rules(group.ip_permissions),
-            egress: rules(group.ip_permissions_egress),
-            ..SecurityGroup::default()
-        };
-        let name = group.group_name.unwrap_or_default();
-        let facts = SecurityGroupFacts { is_default: name == "default" };
-        Row { name, ..rows::row(group.group_id, group.vpc_id, group.tags, &fields, facts) }
+    let request = client.describe_security_groups().set_filters(FILTERS.filters(query)).max_results(1000);
+    Ok(list!("DescribeSecurityGroups", request, group_id => row))
+}
+
+fn row(id: String, group: sdk::SecurityGroup) -> Decoded<Row<SecurityGroupFacts>> {
+    let name = required!(group.group_name);
+    let fields = SecurityGroup {
+        name: Some(name.clone()),
+        description: group.description,
+        vpc_id: group.vpc_id.clone(),
+        ingress: Some(rules(group.ip_permissions, "ip_permissions")?),
+        egress: Some(rules(group.ip_permissions_egress, "ip_permissions_egress")?),
+        ..SecurityGroup::default()
     };
-    Ok(list!("DescribeSecurityGroups", client.describe_security_groups().set_filters(filters).max_results(1000))
-        .into_iter()
-        .map(row)
-        .collect())
+    let facts = SecurityGroupFacts { is_default: name == "default" };
+    Ok(Row { name, ..rows::row(id, group.vpc_id, group.tags, &fields, facts)? })
+}
+
+fn rules(permissions: Option<Vec<sdk::IpPermission>>, field: &'static str) -> Decoded<Vec<Permission>> {
+    let mut rules = Vec::new();
+    for permission in permissions.unwrap_or_default() {
+        rules.extend(split(permission).map_err(|error| error.in_field(field))?);
+    }
+    Ok(rules)
 }
 
 /// Makes a rule of each source. AWS groups sources by protocol and ports, but each source has its own description.
-fn split(group: sdk::IpPermission) -> Vec<Permission> {
-    let (protocol, from_port, to_port) = (&group.ip_protocol, group.from_port, group.to_port);
+fn split(permission: sdk::IpPermission) -> Decoded<Vec<Permission>> {
+    let (protocol, from_port, to_port) = (required!(permission.ip_protocol), permission.from_port, permission.to_port);
     let rule = |description| Permission {
-        protocol: protocol.clone(),
+        protocol: Some(protocol.clone()),
         from_port,
         to_port,
         description,
         ..Permission::default()
     };
-    let one = |source: Option<String>| Some(Vec::from_iter(source));
-    let v4 = group
-        .ip_ranges
-        .into_iter()
-        .flatten()
-        .map(|it| Permission { cidr_blocks: one(it.cidr_ip), ..rule(it.description) });
-    let v6 = group
-        .ipv6_ranges
-        .into_iter()
-        .flatten()
-        .map(|it| Permission { ipv6_cidr_blocks: one(it.cidr_ipv6), ..rule(it.description) });
-    let lists = group
-        .prefix_list_ids
-        .into_iter()
-        .flatten()
-        .map(|it| Permission { prefix_list_ids: one(it.prefix_list_id), ..rule(it.description) });
-    let peers = group
-        .user_id_group_pairs
-        .into_iter()
-        .flatten()
-        .map(|it| Permission { security_groups: one(it.group_id), ..rule(it.description) });
-    v4.chain(v6).chain(lists).chain(peers).collect()
+    let mut rules = Vec::new();
+    for range in permission.ip_ranges.unwrap_or_default() {
+        rules.push(Permission { cidr_blocks: Some(vec![required!(range.cidr_ip)]), ..rule(range.description) });
+    }
+    for range in permission.ipv6_ranges.unwrap_or_default() {
+        rules.push(Permission { ipv6_cidr_blocks: Some(vec![required!(range.cidr_ipv6)]), ..rule(range.description) });
+    }
+    for list in permission.prefix_list_ids.unwrap_or_default() {
+        rules
+            .push(Permission { prefix_list_ids: Some(vec![required!(list.prefix_list_id)]), ..rule(list.description) });
+    }
+    for peer in permission.user_id_group_pairs.unwrap_or_default() {
+        rules.push(Permission { security_groups: Some(vec![required!(peer.group_id)]), ..rule(peer.description) });
+    }
+    Ok(rules)
 }
 
 fn request(rule: Permission) -> sdk::IpPermission {
@@ -126,7 +127,8 @@ pub async fn write(client: &Client, call: SecurityGroupCall) -> Result<Reply, Aw
         SecurityGroupCall::CreateSecurityGroup { name, description, vpc, tags } => {
             let request = client.create_security_group().group_name(name).description(description).set_vpc_id(vpc);
             let request = request.tag_specifications(tags::at_creation(sdk::ResourceType::SecurityGroup, tags));
-            return created(send!("CreateSecurityGroup", request).group_id);
+            let id = send!("CreateSecurityGroup", request).group_id;
+            return created("CreateSecurityGroup", "group_id", id);
         }
         SecurityGroupCall::AuthorizeSecurityGroupIngress(rules) => {
             send!("AuthorizeSecurityGroupIngress", with_rules!(client.authorize_security_group_ingress(), rules));

@@ -12,71 +12,66 @@ use drover_spec::Tags;
 
 use super::tags;
 use crate::cloud::{
-    convert::Convert,
-    request::{list, send, text},
+    decode::{Decoded, decode_each, required_text, text},
+    request::{list, send},
 };
 
 pub async fn claimables(client: &Client, r#type: ClaimableType) -> Result<Vec<Row<Claimable>>, AwsError> {
     let filter = sdk::Filter::builder().name("tag-key").values(CLAIMABLE_TAG).build();
-    let row = |id: Option<String>, tags: Option<Vec<sdk::Tag>>, facts: Claimable| Row {
-        id: text(id),
+    match r#type {
+        ClaimableType::Interface => {
+            let request = client.describe_network_interfaces().filters(filter).max_results(1000);
+            Ok(list!("DescribeNetworkInterfaces", request, network_interface_id => interface_row))
+        }
+        ClaimableType::Volume => {
+            let request = client.describe_volumes().filters(filter).max_results(500);
+            Ok(list!("DescribeVolumes", request, volume_id => volume_row))
+        }
+        ClaimableType::Address => {
+            let answer = send!("DescribeAddresses", client.describe_addresses().filters(filter));
+            decode_each!("DescribeAddresses", answer.addresses.unwrap_or_default(), allocation_id => address_row)
+        }
+    }
+}
 
-        tags: tags.unwrap_or_default().convert(),
-        facts,
-        ..Row::default()
+fn interface_row(id: String, interface: sdk::NetworkInterface) -> Decoded<Row<Claimable>> {
+    let attachment = interface.attachment.filter(|it| text(it.status()) != "detached");
+    let facts = Claimable {
+        zone: interface.availability_zone,
+        slot: attachment.as_ref().and_then(|it| it.device_index).map(|index| index.to_string()),
+        is_settled: attachment.as_ref().is_none_or(|it| text(it.status()) == "attached"),
+        holder: attachment.map(|it| it.instance_id.or(it.instance_owner_id).unwrap_or("a service".into())),
     };
-    Ok(if r#type == ClaimableType::Interface {
-        let interface = |it: sdk::NetworkInterface| {
-            let attachment = it.attachment.filter(|it| text(it.status()) != "detached");
-            let facts = Claimable {
-                zone: it.availability_zone,
-                slot: attachment.as_ref().and_then(|it| it.device_index).map(|index| index.to_string()),
-                is_settled: attachment.as_ref().is_none_or(|it| text(it.status()) == "attached"),
-                holder: attachment.map(|it| it.instance_id.or(it.instance_owner_id).unwrap_or("a service".into())),
-            };
-            row(it.network_interface_id, it.tag_set, facts)
-        };
-        let request = client.describe_network_interfaces().filters(filter).max_results(1000);
-        list!("DescribeNetworkInterfaces", request).into_iter().map(interface).collect()
-    } else if r#type == ClaimableType::Volume {
-        let volume = |it: sdk::Volume| {
-            let attachment = it.attachments.into_iter().flatten().find(|it| text(it.state()) != "detached");
-            let facts = Claimable {
-                zone: it.availability_zone,
-                slot: attachment.as_ref().and_then(|it| it.device.clone()),
-                is_settled: attachment
-                    .as_ref()
-                    .map_or(text(it.state) == "available", |it| text(it.state()) == "attached"),
-                holder: attachment.map(|it| it.instance_id.unwrap_or("a service".into())),
-            };
-            row(it.volume_id, it.tags, facts)
-        };
-        list!("DescribeVolumes", client.describe_volumes().filters(filter).max_results(500))
-            .into_iter()
-            .map(volume)
-            .collect()
-    } else {
-        let address = |it: sdk::Address| {
-            let holder = [it.instance_id, it.network_interface_id].into_iter().flatten().find(|id| !id.is_empty());
-            row(it.allocation_id, it.tags, Claimable { holder, is_settled: true, ..Claimable::default() })
-        };
-        send!("DescribeAddresses", client.describe_addresses().filters(filter))
-            .addresses
-            .into_iter()
-            .flatten()
-            .map(address)
-            .collect()
-    })
+    Ok(Row { id, tags: tags::decode(interface.tag_set)?, facts, ..Row::default() })
+}
+
+fn volume_row(id: String, volume: sdk::Volume) -> Decoded<Row<Claimable>> {
+    let attachment = volume.attachments.into_iter().flatten().find(|it| text(it.state()) != "detached");
+    let facts = Claimable {
+        zone: volume.availability_zone,
+        slot: attachment.as_ref().and_then(|it| it.device.clone()),
+        is_settled: attachment.as_ref().map_or(text(volume.state) == "available", |it| text(it.state()) == "attached"),
+        holder: attachment.map(|it| it.instance_id.unwrap_or("a service".into())),
+    };
+    Ok(Row { id, tags: tags::decode(volume.tags)?, facts, ..Row::default() })
+}
+
+fn address_row(id: String, address: sdk::Address) -> Decoded<Row<Claimable>> {
+    let holder = [address.instance_id, address.network_interface_id].into_iter().flatten().find(|id| !id.is_empty());
+    let facts = Claimable { holder, is_settled: true, ..Claimable::default() };
+    Ok(Row { id, tags: tags::decode(address.tags)?, facts, ..Row::default() })
 }
 
 pub async fn snapshots(client: &Client, query: &Query) -> Result<Vec<Row>, AwsError> {
     let filter = sdk::Filter::builder().name(format!("tag:{STEP_TAG}")).set_values(Some(query.values.clone())).build();
-    let row = |it: sdk::Snapshot| {
-        let token = it.tags().iter().find(|tag| tag.key() == Some(STEP_TAG)).and_then(|tag| tag.value());
-        Row { id: text(it.snapshot_id()), name: text(token), ..Row::default() }
-    };
     let request = client.describe_snapshots().owner_ids("self").filters(filter).max_results(1000);
-    Ok(list!("DescribeSnapshots", request).into_iter().map(row).collect())
+    Ok(list!("DescribeSnapshots", request, snapshot_id => snapshot_row))
+}
+
+fn snapshot_row(id: String, snapshot: sdk::Snapshot) -> Decoded<Row> {
+    // The request's filter matches only snapshots that have this tag.
+    let token = snapshot.tags().iter().find(|tag| tag.key() == Some(STEP_TAG)).and_then(|tag| tag.value());
+    Ok(Row { id, name: required_text(token, "tags")?, ..Row::default() })
 }
 
 pub async fn attach_volume(client: &Client, id: String, instance: String, device: String) -> Result<Reply, AwsError> {

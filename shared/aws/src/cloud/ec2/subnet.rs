@@ -12,7 +12,8 @@ use drover_spec::kinds::Subnet;
 use super::{filters::FilterNames, rows, tags};
 use crate::cloud::{
     convert::{Convert, enums},
-    request::{created, list, send, text},
+    decode::{Decode, Decoded, required, text},
+    request::{created, list, send},
 };
 
 enums!(sdk::HostnameType);
@@ -21,39 +22,37 @@ const FILTERS: FilterNames = FilterNames { id: "subnet-id", name: "", vpc: "vpc-
 
 pub async fn list(client: &Client, query: &Query) -> Result<Vec<Row<SubnetFacts>>, AwsError> {
     let request = client.describe_subnets().set_filters(FILTERS.filters(query)).max_results(1000);
-    let row = |subnet: sdk::Subnet| {
-        let mut ranges = subnet.ipv6_cidr_block_association_set.into_iter().flatten();
-        let ipv6 =
-            ranges.find(|it| text(it.ipv6_cidr_block_state().and_then(|state| state.state())).starts_with("associat"));
-        let (ipv6_cidr_block, ipv6_association) =
-            ipv6.map(|it| (it.ipv6_cidr_block, it.association_id)).unwrap_or_default();
-        let fields = Subnet {
-            vpc_id: subnet.vpc_id.clone(),
-            cidr_block: subnet.cidr_block,
-            ipv6_cidr_block,
-            availability_zone: subnet.availability_zone,
-            availability_zone_id: subnet.availability_zone_id,
-            assign_ipv6_address_on_creation: subnet.assign_ipv6_address_on_creation,
-            map_public_ip_on_launch: subnet.map_public_ip_on_launch,
-            private_dns_hostname_type_on_launch: subnet
-                .private_dns_name_options_on_launch
-                .and_then(|it| it.hostname_type)
-                .convert(),
-            tags: None,
-        };
-        rows::row(
-            subnet.subnet_id,
-            subnet.vpc_id,
-            subnet.tags,
-            &fields,
-            SubnetFacts {
-                is_default: subnet.default_for_az == Some(true),
-                is_pending: text(subnet.state) == "pending",
-                ipv6_association,
-            },
-        )
+    Ok(list!("DescribeSubnets", request, subnet_id => row))
+}
+
+fn row(id: String, subnet: sdk::Subnet) -> Decoded<Row<SubnetFacts>> {
+    let mut ranges = subnet.ipv6_cidr_block_association_set.into_iter().flatten();
+    let ipv6 =
+        ranges.find(|it| text(it.ipv6_cidr_block_state().and_then(|state| state.state())).starts_with("associat"));
+    let (ipv6_cidr_block, ipv6_association) = match ipv6 {
+        Some(ipv6) => (ipv6.ipv6_cidr_block, Some(required!(ipv6.association_id))),
+        None => (None, None),
     };
-    Ok(list!("DescribeSubnets", request).into_iter().map(row).collect())
+    let fields = Subnet {
+        vpc_id: Some(required!(subnet.vpc_id)),
+        cidr_block: subnet.cidr_block,
+        ipv6_cidr_block,
+        availability_zone: subnet.availability_zone,
+        availability_zone_id: subnet.availability_zone_id,
+        assign_ipv6_address_on_creation: subnet.assign_ipv6_address_on_creation,
+        map_public_ip_on_launch: subnet.map_public_ip_on_launch,
+        private_dns_hostname_type_on_launch: subnet
+            .private_dns_name_options_on_launch
+            .and_then(|it| it.hostname_type)
+            .decode()?,
+        tags: None,
+    };
+    let facts = SubnetFacts {
+        is_default: subnet.default_for_az == Some(true),
+        is_pending: required!(subnet.state) == "pending",
+        ipv6_association,
+    };
+    rows::row(id, subnet.vpc_id, subnet.tags, &fields, facts)
 }
 
 pub async fn write(client: &Client, call: SubnetCall) -> Result<Reply, AwsError> {
@@ -79,7 +78,8 @@ pub async fn write(client: &Client, call: SubnetCall) -> Result<Reply, AwsError>
                 .set_availability_zone(availability_zone)
                 .set_availability_zone_id(availability_zone_id)
                 .tag_specifications(tags::at_creation(sdk::ResourceType::Subnet, tags));
-            return created(send!("CreateSubnet", request).subnet.and_then(|subnet| subnet.subnet_id));
+            let id = send!("CreateSubnet", request).subnet.and_then(|subnet| subnet.subnet_id);
+            return created("CreateSubnet", "subnet_id", id);
         }
         SubnetCall::ModifySubnetAttribute { id, fields } => {
             let request = client

@@ -9,6 +9,7 @@ use drover_spec::{TagValue, Tags};
 
 use crate::cloud::{
     convert::{Convert, conversions},
+    decode::{Decode, Decoded, decoders, required, text},
     request::send,
 };
 
@@ -16,9 +17,17 @@ conversions! {
     Tags => Vec<Tag>: |tags| {
         tags.iter().map(|(key, value)| Tag::builder().key(key).value(value.text()).build()).collect()
     };
+}
+
+decoders! {
     Vec<Tag> => Tags: |tags| {
-        tags.into_iter().filter_map(|tag| Some((tag.key?, TagValue::Plain(tag.value.unwrap_or_default())))).collect()
+        tags.into_iter().map(|tag| Ok((required!(tag.key), TagValue::Plain(text(tag.value))))).collect()
     };
+}
+
+/// EC2 leaves the list out when a resource has no tags.
+pub fn decode(tags: Option<Vec<Tag>>) -> Decoded<Tags> {
+    tags.unwrap_or_default().decode().map_err(|error| error.in_field("tags"))
 }
 
 pub fn at_creation(resource: ResourceType, tags: Tags) -> TagSpecification {

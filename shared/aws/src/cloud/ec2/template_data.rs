@@ -3,7 +3,10 @@
 use aws_sdk_ec2::types as sdk;
 use drover_spec::kinds::{launch_template::*, requirements::*};
 
-use crate::cloud::convert::{conversions, enums, structs};
+use crate::cloud::{
+    convert::{conversions, enums, structs},
+    decode::{decoders, text},
+};
 
 enums!(
     sdk::AcceleratorManufacturer,
@@ -33,12 +36,15 @@ enums!(
     sdk::VolumeType
 );
 
-/// Lists of text that AWS wraps in objects of one field.
+/// Lists of text that AWS wraps in objects of one field. AWS stores a template without checking it, so anyone's
+/// template may have an entry that lacks the field. Such an entry reads as empty text.
 macro_rules! wrapped {
     ($($request:ident, $response:ident: $field:ident;)*) => {$(
         conversions! {
             String => sdk::$request: |text| sdk::$request::builder().$field(text).build();
-            sdk::$response => String: |it| it.$field.unwrap_or_default();
+        }
+        decoders! {
+            sdk::$response => String: |it| Ok(text(it.$field));
         }
     )*};
 }

@@ -12,7 +12,8 @@ use drover_spec::{kinds::Vpc, tree};
 use super::{filters::FilterNames, rows, tags};
 use crate::cloud::{
     convert::{Convert, enums},
-    request::{created, list, send, text},
+    decode::{Decoded, optional, required, text},
+    request::{created, list, send},
 };
 
 enums!(sdk::Tenancy);
@@ -21,34 +22,33 @@ const FILTERS: FilterNames = FilterNames { id: "vpc-id", name: "", vpc: "vpc-id"
 
 pub async fn list(client: &Client, query: &Query) -> Result<Vec<Row<VpcFacts>>, AwsError> {
     let request = client.describe_vpcs().set_filters(FILTERS.filters(query)).max_results(1000);
-    let row = |vpc: sdk::Vpc| {
-        let is_generated = |it: &&sdk::VpcIpv6CidrBlockAssociation| {
-            text(it.ipv6_cidr_block_state().and_then(|state| state.state())).starts_with("associat")
-                && it.ipv6_pool().is_none_or(|pool| pool == "Amazon")
-        };
-        let ipv6 = vpc.ipv6_cidr_block_association_set().iter().find(is_generated);
-        let (ipv6_range, ipv6_association) =
-            ipv6.map(|it| (it.ipv6_cidr_block.clone(), it.association_id.clone())).unwrap_or_default();
-        let fields = Vpc {
-            assign_generated_ipv6_cidr_block: Some(ipv6.is_some()),
-            cidr_block: vpc.cidr_block,
-            instance_tenancy: vpc.instance_tenancy.convert(),
-            ..Vpc::default()
-        };
-        rows::row(
-            vpc.vpc_id,
-            None,
-            vpc.tags,
-            &fields,
-            VpcFacts {
-                is_default: vpc.is_default == Some(true),
-                is_pending: text(vpc.state) == "pending",
-                ipv6_range,
-                ipv6_association,
-            },
-        )
+    Ok(list!("DescribeVpcs", request, vpc_id => row))
+}
+
+fn row(id: String, vpc: sdk::Vpc) -> Decoded<Row<VpcFacts>> {
+    let is_generated = |it: &&sdk::VpcIpv6CidrBlockAssociation| {
+        text(it.ipv6_cidr_block_state().and_then(|state| state.state())).starts_with("associat")
+            && it.ipv6_pool().is_none_or(|pool| pool == "Amazon")
     };
-    Ok(list!("DescribeVpcs", request).into_iter().map(row).collect())
+    let ipv6 = vpc.ipv6_cidr_block_association_set().iter().find(is_generated);
+    let (ipv6_range, ipv6_association) = match ipv6 {
+        // AWS may not have chosen the range yet.
+        Some(ipv6) => (ipv6.ipv6_cidr_block.clone(), Some(required!(ipv6.association_id))),
+        None => (None, None),
+    };
+    let fields = Vpc {
+        assign_generated_ipv6_cidr_block: Some(ipv6.is_some()),
+        cidr_block: vpc.cidr_block,
+        instance_tenancy: optional!(vpc.instance_tenancy),
+        ..Vpc::default()
+    };
+    let facts = VpcFacts {
+        is_default: vpc.is_default == Some(true),
+        is_pending: required!(vpc.state) == "pending",
+        ipv6_range,
+        ipv6_association,
+    };
+    rows::row(id, None, vpc.tags, &fields, facts)
 }
 
 pub async fn attribute(client: &Client, id: &str, field: &str) -> Result<serde_json::Value, AwsError> {
@@ -82,7 +82,8 @@ pub async fn write(client: &Client, call: VpcCall) -> Result<Reply, AwsError> {
                 .set_amazon_provided_ipv6_cidr_block(assign_generated_ipv6_cidr_block)
                 .set_instance_tenancy(instance_tenancy.convert())
                 .tag_specifications(tags::at_creation(sdk::ResourceType::Vpc, tags));
-            return created(send!("CreateVpc", request).vpc.and_then(|vpc| vpc.vpc_id));
+            let id = send!("CreateVpc", request).vpc.and_then(|vpc| vpc.vpc_id);
+            return created("CreateVpc", "vpc_id", id);
         }
         VpcCall::ModifyVpcAttribute { id, fields } => {
             let request = client

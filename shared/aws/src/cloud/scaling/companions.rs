@@ -6,82 +6,84 @@ use drover_model::{
     facts::NotificationFacts,
     reads::{Address, Query, Row},
 };
-use drover_spec::{
-    Time,
-    kinds::{LifecycleHook, Policy, Schedule, lifecycle_hook::HookSettings},
-};
-use serde::Serialize;
+use drover_spec::kinds::{LifecycleHook, Policy, Schedule, lifecycle_hook::HookSettings};
 
 use super::group::group_names;
 use crate::cloud::{
-    convert::Convert,
-    request::{list, send, text},
+    decode::{Decoded, decode_each, optional, required, text},
+    request::{list, send},
 };
 
-fn companion(group: &Option<String>, item: Option<String>, arn: Option<String>, fields: &impl Serialize) -> Row {
-    Row { arn: text(arn), ..Address { group: text(group.as_ref()), item: text(item) }.row(fields) }
+pub async fn hooks(scaling: &Client, query: &Query) -> Result<Vec<Row>, AwsError> {
+    let request = scaling.describe_lifecycle_hooks().set_auto_scaling_group_name(query.values.first().cloned());
+    let hooks = send!("DescribeLifecycleHooks", request).lifecycle_hooks.unwrap_or_default();
+    decode_each!("DescribeLifecycleHooks", hooks, auto_scaling_group_name => hook_row)
 }
 
-pub async fn hooks(scaling: &Client, query: &Query) -> Result<Vec<Row>, AwsError> {
-    let row = |it: sdk::LifecycleHook| {
-        let settings = HookSettings {
-            lifecycle_transition: it.lifecycle_transition,
-            default_result: it.default_result,
-            heartbeat_timeout: it.heartbeat_timeout,
-            notification_metadata: it.notification_metadata,
-            notification_target_arn: it.notification_target_arn,
-            role_arn: it.role_arn,
-        };
-        let fields = LifecycleHook { autoscaling_group_name: it.auto_scaling_group_name, settings };
-        companion(&fields.autoscaling_group_name, it.lifecycle_hook_name, None, &fields)
+fn hook_row(group: String, it: sdk::LifecycleHook) -> Decoded<Row> {
+    let address = Address::new(group, required!(it.lifecycle_hook_name));
+    let settings = HookSettings {
+        lifecycle_transition: it.lifecycle_transition,
+        default_result: it.default_result,
+        heartbeat_timeout: it.heartbeat_timeout,
+        notification_metadata: it.notification_metadata,
+        notification_target_arn: it.notification_target_arn,
+        role_arn: it.role_arn,
     };
-    let request = scaling.describe_lifecycle_hooks().set_auto_scaling_group_name(query.values.first().cloned());
-    Ok(send!("DescribeLifecycleHooks", request).lifecycle_hooks.into_iter().flatten().map(row).collect())
+    Ok(address.row(&LifecycleHook { autoscaling_group_name: it.auto_scaling_group_name, settings }))
 }
 
 pub async fn policies(scaling: &Client, query: &Query) -> Result<Vec<Row>, AwsError> {
-    let row = |it: sdk::ScalingPolicy| {
-        let fields = Policy {
-            autoscaling_group_name: it.auto_scaling_group_name,
-            policy_type: it.policy_type,
-            enabled: it.enabled,
-            adjustment_type: it.adjustment_type,
-            scaling_adjustment: it.scaling_adjustment,
-            min_adjustment_magnitude: it.min_adjustment_magnitude,
-            cooldown: it.cooldown,
-            estimated_instance_warmup: it.estimated_instance_warmup,
-            metric_aggregation_type: it.metric_aggregation_type,
-            step_adjustment: it.step_adjustments.convert(),
-            target_tracking_configuration: it.target_tracking_configuration.convert(),
-            predictive_scaling_configuration: it.predictive_scaling_configuration.convert(),
-        };
-        companion(&fields.autoscaling_group_name, it.policy_name, it.policy_arn, &fields)
-    };
-    let request =
-        scaling.describe_policies().set_auto_scaling_group_name(query.values.first().cloned()).max_records(50);
-    Ok(list!("DescribePolicies", request).into_iter().map(row).collect())
+    let request = scaling.describe_policies().set_auto_scaling_group_name(query.values.first().cloned());
+    Ok(list!("DescribePolicies", request.max_records(50), auto_scaling_group_name => policy_row))
+}
+
+fn policy_row(group: String, policy: sdk::ScalingPolicy) -> Decoded<Row> {
+    let (address, arn) = (Address::new(group, required!(policy.policy_name)), text(policy.policy_arn()));
+    let fields = policy_fields(policy).map_err(|error| error.in_item(&address.item))?;
+    Ok(Row { arn, ..address.row(&fields) })
+}
+
+fn policy_fields(it: sdk::ScalingPolicy) -> Decoded<Policy> {
+    Ok(Policy {
+        autoscaling_group_name: it.auto_scaling_group_name,
+        policy_type: it.policy_type,
+        enabled: it.enabled,
+        adjustment_type: it.adjustment_type,
+        scaling_adjustment: it.scaling_adjustment,
+        min_adjustment_magnitude: it.min_adjustment_magnitude,
+        cooldown: it.cooldown,
+        estimated_instance_warmup: it.estimated_instance_warmup,
+        metric_aggregation_type: it.metric_aggregation_type,
+        step_adjustment: optional!(it.step_adjustments),
+        target_tracking_configuration: optional!(it.target_tracking_configuration),
+        predictive_scaling_configuration: optional!(it.predictive_scaling_configuration),
+    })
 }
 
 pub async fn schedules(scaling: &Client, query: &Query) -> Result<Vec<Row>, AwsError> {
-    let row = |it: sdk::ScheduledUpdateGroupAction| {
-        let [start_time, end_time]: [Option<Time>; 2] = [it.start_time, it.end_time].map(Convert::convert);
-        let fields = Schedule {
-            autoscaling_group_name: it.auto_scaling_group_name,
-            min_size: it.min_size,
-            max_size: it.max_size,
-            desired_capacity: it.desired_capacity,
-            recurrence: it.recurrence,
-            time_zone: it.time_zone,
-            start_time,
-            end_time,
-        };
-        companion(&fields.autoscaling_group_name, it.scheduled_action_name, it.scheduled_action_arn, &fields)
-    };
-    let request = scaling
-        .describe_scheduled_actions()
-        .set_auto_scaling_group_name(query.values.first().cloned())
-        .max_records(100);
-    Ok(list!("DescribeScheduledActions", request).into_iter().map(row).collect())
+    let request = scaling.describe_scheduled_actions().set_auto_scaling_group_name(query.values.first().cloned());
+    Ok(list!("DescribeScheduledActions", request.max_records(100), auto_scaling_group_name => schedule_row))
+}
+
+fn schedule_row(group: String, schedule: sdk::ScheduledUpdateGroupAction) -> Decoded<Row> {
+    let address = Address::new(group, required!(schedule.scheduled_action_name));
+    let arn = text(schedule.scheduled_action_arn());
+    let fields = schedule_fields(schedule).map_err(|error| error.in_item(&address.item))?;
+    Ok(Row { arn, ..address.row(&fields) })
+}
+
+fn schedule_fields(it: sdk::ScheduledUpdateGroupAction) -> Decoded<Schedule> {
+    Ok(Schedule {
+        autoscaling_group_name: it.auto_scaling_group_name,
+        min_size: it.min_size,
+        max_size: it.max_size,
+        desired_capacity: it.desired_capacity,
+        recurrence: it.recurrence,
+        time_zone: it.time_zone,
+        start_time: optional!(it.start_time),
+        end_time: optional!(it.end_time),
+    })
 }
 
 pub async fn notifications(scaling: &Client, query: &Query) -> Result<Vec<Row<NotificationFacts>>, AwsError> {
@@ -89,9 +91,10 @@ pub async fn notifications(scaling: &Client, query: &Query) -> Result<Vec<Row<No
         .describe_notification_configurations()
         .set_auto_scaling_group_names(group_names(query))
         .max_records(100);
-    let row = |it: sdk::NotificationConfiguration| {
-        companion(&it.auto_scaling_group_name, it.topic_arn, None, &())
-            .with_facts(NotificationFacts { notification_type: text(it.notification_type) })
-    };
-    Ok(list!("DescribeNotificationConfigurations", request).into_iter().map(row).collect())
+    Ok(list!("DescribeNotificationConfigurations", request, auto_scaling_group_name => notification_row))
+}
+
+fn notification_row(group: String, it: sdk::NotificationConfiguration) -> Decoded<Row<NotificationFacts>> {
+    let facts = NotificationFacts { notification_type: required!(it.notification_type) };
+    Ok(Address::new(group, required!(it.topic_arn)).row(&()).with_facts(facts))
 }

@@ -5,7 +5,8 @@ use drover_model::calls::LaunchSettings;
 use drover_spec::kinds::{autoscaling_group::*, policy::*, requirements::*};
 
 use crate::cloud::{
-    convert::{Convert, conversions, enums, structs},
+    convert::{conversions, enums, structs},
+    decode::{Unreadable, decoders},
     ec2::template_data::requirements,
 };
 
@@ -116,7 +117,11 @@ structs! {
 // AWS takes a list of metric specifications, which must have exactly one entry.
 conversions! {
     PredictionMetrics => Vec<sdk::PredictiveScalingMetricSpecification>: |one| vec![one.convert()];
-    Vec<sdk::PredictiveScalingMetricSpecification> => PredictionMetrics: |all| {
-        all.into_iter().next().map(Convert::convert).unwrap_or_default()
+}
+
+decoders! {
+    Vec<sdk::PredictiveScalingMetricSpecification> => PredictionMetrics: |all| match <[_; 1]>::try_from(all) {
+        Ok([one]) => one.decode(),
+        Err(all) => Err(Unreadable::value(format!("{} entries", all.len()))),
     };
 }

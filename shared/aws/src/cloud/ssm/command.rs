@@ -10,19 +10,21 @@ use drover_model::{
     reads::{CommandOutput, Commands},
 };
 
-use crate::cloud::request::{list, send, text};
+use crate::cloud::{
+    decode::{Decoded, required, text},
+    request::{list, send},
+};
 
 pub async fn list(ssm: &Client, key: &Commands) -> Result<Vec<Command>, AwsError> {
     let filter = sdk::CommandFilter::builder().key(sdk::CommandFilterKey::InvokedAfter).value(key.since.to_string());
     let request =
         ssm.list_commands().set_instance_id(key.instance.clone()).set_filters(Some(Vec::from_iter(filter.build())));
-    let command = |it: sdk::Command| Command {
-        id: text(it.command_id),
-        comment: text(it.comment),
-        status: text(it.status).into(),
-        details: text(it.status_details),
-    };
-    Ok(list!("ListCommands", request.max_results(50)).into_iter().map(command).collect())
+    Ok(list!("ListCommands", request.max_results(50), command_id => command))
+}
+
+fn command(id: String, command: sdk::Command) -> Decoded<Command> {
+    let status = required!(command.status).into();
+    Ok(Command { id, status, comment: text(command.comment), details: text(command.status_details) })
 }
 
 pub async fn output(ssm: &Client, key: &CommandOutput) -> Result<String, AwsError> {

@@ -1,6 +1,9 @@
 //! SSM parameters. A secure parameter is never decrypted.
 
-use aws_sdk_ssm::{Client, types::ParameterType};
+use aws_sdk_ssm::{
+    Client,
+    types::{Parameter, ParameterType},
+};
 use drover_model::{
     AwsError,
     calls::Reply,
@@ -8,21 +11,32 @@ use drover_model::{
     reads::{Query, Row},
 };
 
-use crate::cloud::request::{send, text};
+use crate::cloud::{
+    decode::{Decoded, decode_each, required, text},
+    request::send,
+};
 
-/// A row's id is what the query asked for: a name or an ARN, perhaps with a version. AWS answers with those apart.
+/// A row's id is what the query asked for: a name or an ARN, perhaps with a version.
 pub async fn list(ssm: &Client, query: &Query) -> Result<Vec<Row<ParameterFacts>>, AwsError> {
-    let found = send!("GetParameters", ssm.get_parameters().set_names(Some(query.values.clone())))
-        .parameters
-        .unwrap_or_default();
+    let request = ssm.get_parameters().set_names(Some(query.values.clone()));
+    let parameters = send!("GetParameters", request).parameters.unwrap_or_default();
+    let found = decode_each!("GetParameters", parameters, name => parameter)?;
     let row = |id: &String| {
-        let is_it = |it: &&aws_sdk_ssm::types::Parameter| {
-            [it.name(), it.arn()].into_iter().any(|name| text(name) + &text(it.selector()) == *id)
-        };
-        let value = text(found.iter().find(is_it)?.value());
+        let value = found.iter().find(|parameter| parameter.ids.contains(id))?.value.clone();
         Some(Row { id: id.clone(), ..<Row>::default() }.with_facts(ParameterFacts { value }))
     };
     Ok(query.values.iter().filter_map(row).collect())
+}
+
+struct FoundParameter {
+    /// The name and the ARN, each with the version or label that was asked for.
+    ids: [String; 2],
+    value: String,
+}
+
+fn parameter(name: String, parameter: Parameter) -> Decoded<FoundParameter> {
+    let ids = [name, text(parameter.arn())].map(|id| id + &text(parameter.selector()));
+    Ok(FoundParameter { ids, value: required!(parameter.value) })
 }
 
 pub async fn put(ssm: &Client, name: String, value: String) -> Result<Reply, AwsError> {
