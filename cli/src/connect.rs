@@ -7,11 +7,11 @@ use std::{
 
 use anyhow::{Context, Result, ensure};
 use drover_aws::{Account, Deployment, SdkCloud, Table};
+use drover_engine::{Engine, ledger::Ledger};
 use drover_model::{
     Declaration, Home, Settings,
     ports::{Ports, Store, SystemClock},
 };
-use drover_reconcile::{Engine, Ledger};
 use jiff::SignedDuration;
 
 use crate::{EmbeddedStore, args::Global, local::Local};
@@ -60,7 +60,7 @@ impl Global {
     /// For reading: the embedded store if one is given, and otherwise the stack's.
     pub async fn ledger(&self, state: Option<&Path>) -> Result<Ledger> {
         match state {
-            Some(path) => Ok(Ledger::new(Arc::new(EmbeddedStore::read(path)?), drover_aws::seed())),
+            Some(path) => Ok(Ledger::new(Arc::new(EmbeddedStore::read(path)?), None, drover_aws::seed())),
             None => Ok(self.stack().await?.engine.ledger),
         }
     }

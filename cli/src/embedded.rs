@@ -6,8 +6,8 @@ use std::{
 };
 
 use async_trait::async_trait;
+use drover_engine::ledger::check_format;
 use drover_model::ports::{Error, Item, Result, Store, Version};
-use drover_reconcile::ledger::readable;
 use jiff::Timestamp;
 use redb::{Database, DatabaseError, Durability, ReadOnlyDatabase, ReadableDatabase, ReadableTable, TableDefinition};
 
@@ -46,7 +46,7 @@ fn decode(json: &str) -> Result<Item> {
 
 /// Fails if a later drover wrote any item.
 fn check_formats(items: &impl ReadableTable<(&'static str, &'static str), &'static str>) -> Result<()> {
-    items.iter().map_err(failed)?.try_for_each(|row| readable(decode(row.map_err(failed)?.1.value())?).map(drop))
+    items.iter().map_err(failed)?.try_for_each(|row| check_format(&decode(row.map_err(failed)?.1.value())?))
 }
 
 impl EmbeddedStore {

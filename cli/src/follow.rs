@@ -3,8 +3,8 @@
 use std::{collections::BTreeMap, sync::LazyLock, time::Duration};
 
 use console::style;
-use drover_model::{Declaration, Generation, Phase, RollProgress};
-use drover_reconcile::ledger::{Record, Stored};
+use drover_engine::operator::{Summaries, Summary};
+use drover_model::{Phase, RollProgress};
 use drover_spec::Key;
 use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
 
@@ -20,49 +20,11 @@ pub fn interject(line: String) {
     SCREEN.suspend(|| output::progress(line));
 }
 
-/// Where a resource stands.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Standing {
-    pub phase: Phase,
-    pub message: String,
-    /// Of a roll that is under way.
-    rollout: Option<RollProgress>,
-    /// So that an edit which is applied at once still shows.
-    generation: Generation,
-}
-
-pub type Standings = BTreeMap<Key, Standing>;
-
-impl Standing {
-    pub fn new(phase: Phase, message: &str) -> Self {
-        Self { phase, message: message.into(), rollout: None, generation: Generation::default() }
-    }
-
-    pub fn of(declaration: &Stored<Declaration>, record: Option<&Record>) -> Self {
-        match record.filter(|record| record.about == declaration.version) {
-            Some(record) => {
-                let condition = record.status.headline().filter(|condition| !condition.message.is_empty());
-                let message = condition.map(|it| format!("{}: {}", it.reason, it.message)).unwrap_or_default();
-                Self {
-                    phase: record.phase,
-                    message: message.trim_start_matches("Stalled: ").into(),
-                    rollout: record.status.rollout.filter(|it| !it.stage.has_ended()),
-                    generation: declaration.generation,
-                }
-            }
-            None => Self::new(Phase::Working, "queued"),
-        }
-    }
-
-    pub fn is_moving(&self) -> bool {
-        matches!(self.phase, Phase::Working | Phase::Waiting)
-    }
-
-    pub fn line(&self, key: &Key, width: usize, for_stderr: bool) -> String {
-        let phase = if for_stderr { output::phase(self.phase).for_stderr() } else { output::phase(self.phase) };
-        let bar = self.rollout.map(|it| bar(it, for_stderr) + "  ").unwrap_or_default();
-        format!("{:<width$}  {phase}  {bar}{}", key.to_string(), output::plain(&self.message)).trim_end().into()
-    }
+/// `width` is that of the column of keys.
+pub fn line(key: &Key, summary: &Summary, width: usize, for_stderr: bool) -> String {
+    let phase = if for_stderr { output::phase(summary.phase).for_stderr() } else { output::phase(summary.phase) };
+    let bar = summary.rollout.map(|progress| bar(progress, for_stderr) + "  ").unwrap_or_default();
+    format!("{:<width$}  {phase}  {bar}{}", key.to_string(), output::plain(&summary.message)).trim_end().into()
 }
 
 /// New and ready, pending, and outdated capacity. Each has a shape of its own, for where there is no colour.
@@ -82,42 +44,42 @@ fn bar(RollProgress { ready, updated, pending, outdated, desired, .. }: RollProg
     )
 }
 
-pub fn width(standings: &Standings) -> usize {
-    standings.keys().map(|key| key.to_string().len()).max().unwrap_or(0)
+pub fn width<'a>(keys: impl Iterator<Item = &'a Key>) -> usize {
+    keys.map(|key| key.to_string().len()).max().unwrap_or(0)
 }
 
 /// The final word of a command that followed resources.
-pub fn summarise(standings: &Standings, format: Format) {
+pub fn summarise(summaries: &Summaries, format: Format) {
     if format == Format::Json {
         let row =
-            |(key, it): (&Key, &Standing)| serde_json::json!({"key": key, "phase": it.phase, "message": it.message});
-        return output::json(&serde_json::json!({"resources": standings.iter().map(row).collect::<Vec<_>>()}));
+            |(key, it): (&Key, &Summary)| serde_json::json!({"key": key, "phase": it.phase, "message": it.message});
+        return output::json(&serde_json::json!({"resources": summaries.iter().map(row).collect::<Vec<_>>()}));
     }
     let mut counts: BTreeMap<String, usize> = BTreeMap::new();
-    standings.values().for_each(|it| *counts.entry(format!("{:?}", it.phase).to_lowercase()).or_default() += 1);
+    summaries.values().for_each(|it| *counts.entry(it.phase.to_string().to_lowercase()).or_default() += 1);
     let counts: Vec<_> = counts.iter().map(|(phase, count)| format!("{count} {phase}")).collect();
     output::result(if counts.is_empty() { "Nothing is managed.".into() } else { format!("{}.", counts.join(", ")) });
 }
 
 #[derive(Default)]
 pub struct Board {
-    shown: Standings,
+    shown: Summaries,
     spinners: BTreeMap<Key, ProgressBar>,
 }
 
 impl Board {
-    pub fn show(&mut self, standings: &Standings) {
-        let width = width(standings);
-        for (key, standing) in standings.iter().filter(|(key, standing)| self.shown.get(key) != Some(standing)) {
-            let line = standing.line(key, width, true);
-            if !standing.is_moving() || SCREEN.is_hidden() {
+    pub fn show(&mut self, summaries: &Summaries) {
+        let width = width(summaries.keys());
+        for (key, summary) in summaries.iter().filter(|(key, summary)| self.shown.get(key) != Some(summary)) {
+            let line = line(key, summary, width, true);
+            if !matches!(summary.phase, Phase::Working | Phase::Waiting) || SCREEN.is_hidden() {
                 self.spinners.remove(key).inspect(|spinner| spinner.finish_and_clear());
                 interject(line);
             } else if self.spinners.len() < MOST_SPINNERS || self.spinners.contains_key(key) {
                 self.spinners.entry(key.clone()).or_insert_with(spinner).set_message(line);
             }
         }
-        self.shown = standings.clone();
+        self.shown = summaries.clone();
     }
 }
 

@@ -1,4 +1,5 @@
-//! The `drover` command. It imports all three shared crates, and adds the ports that let the engine run by itself.
+//! The `drover` command. It parses, calls the engine's operator API, and prints. It also holds the ports that let
+//! the engine run with no deployment.
 
 mod args;
 mod commands;

@@ -58,7 +58,7 @@ pub fn count(number: usize, noun: &str) -> String {
 }
 
 pub fn phase(phase: Phase) -> StyledObject<String> {
-    let word = style(format!("{:<7}", format!("{phase:?}")));
+    let word = style(format!("{:<7}", phase.to_string()));
     match phase {
         Phase::Ready | Phase::Absent => word.green(),
         Phase::Working | Phase::Waiting => word.cyan(),

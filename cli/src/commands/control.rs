@@ -9,7 +9,7 @@ use crate::args::{Global, Subject};
 
 pub async fn order(global: &Global, Subject { key, state }: Subject, order: Order) -> Result<Exit> {
     let (engine, caller) = global.operator(state.state).await?;
-    engine.command(&key, order, &caller).await?;
+    engine.order(&key, order, &caller).await?;
     acknowledge(global, if order == Order::Roll { "rolling" } else { "reverting" }, [&key])
 }
 

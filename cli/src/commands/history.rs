@@ -1,8 +1,8 @@
 use std::path::PathBuf;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use console::style;
-use drover_reconcile::ledger::Note;
+use drover_engine::{ledger::Note, operator};
 use drover_spec::Key;
 
 use super::Exit;
@@ -13,8 +13,7 @@ use crate::{
 
 pub async fn run(global: &Global, key: &Key, state: Option<PathBuf>) -> Result<Exit> {
     let ledger = global.ledger(state.as_deref()).await?;
-    let notes = ledger.history(key).await?;
-    ensure!(!notes.is_empty() || ledger.resource(key).await?.is_some(), "{key} is not declared, and has no history");
+    let notes = operator::history(&ledger, key).await?;
     if global.output == Format::Json {
         output::json(&notes);
         return Ok(Exit::Done);

@@ -19,8 +19,8 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::{CommandFactory, Parser};
+use drover_engine::Selection;
 use drover_model::Order;
-use drover_reconcile::Selection;
 use drover_spec::Key;
 
 use crate::{

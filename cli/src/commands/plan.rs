@@ -3,11 +3,11 @@ use std::{path::PathBuf, sync::Arc};
 use anyhow::Result;
 use console::style;
 use drover_aws::{Account, Deployment};
+use drover_engine::{Engine, PlanAction, Preview};
 use drover_model::{
-    Home, Replacement,
+    Home, IgnoredChange, Replacement,
     ports::{MemoryStore, Store},
 };
-use drover_reconcile::{Action, Engine, Preview};
 
 use super::Exit;
 use crate::{
@@ -28,7 +28,7 @@ pub async fn run(global: &Global, paths: &[PathBuf], prune: bool, state: Option<
 
     let count = |action| previews.iter().filter(|preview| preview.action == action).count();
     let [create, update, delete, blocked] =
-        [Action::Create, Action::Update, Action::Delete, Action::Blocked].map(count);
+        [PlanAction::Create, PlanAction::Update, PlanAction::Delete, PlanAction::Blocked].map(count);
     let exit = match (blocked, create + update + delete) {
         (0, 0) => Exit::Done,
         (0, _) => Exit::Changes,
@@ -70,23 +70,22 @@ async fn engine(global: &Global, account: &Account, state: Option<PathBuf>) -> R
     Ok(global.local_engine(account, store, Home::Either, None).0)
 }
 
-fn show(Preview { key, action, changes, left, reason, message, replaces, .. }: &Preview) {
+fn show(Preview { key, action, changes, ignored, reason, message, replaces, .. }: &Preview) {
     let (sign, verb) = match action {
-        Action::None if left.is_empty() && reason.is_none() => return,
-        Action::None => (style(" "), "stays as it is"),
-        Action::Create => (style("+").green(), "will be created"),
-        Action::Update => (style("~").yellow(), "will be updated in place"),
-        Action::Delete => (style("-").red(), "will be deleted"),
-        Action::Blocked => (style("!").red(), "is blocked"),
+        PlanAction::None if ignored.is_empty() && reason.is_none() => return,
+        PlanAction::None => (style(" "), "stays as it is"),
+        PlanAction::Create => (style("+").green(), "will be created"),
+        PlanAction::Update => (style("~").yellow(), "will be updated in place"),
+        PlanAction::Delete => (style("-").red(), "will be deleted"),
+        PlanAction::Blocked => (style("!").red(), "is blocked"),
     };
     output::result(format!("{sign} {} {verb}", style(key).bold()));
     reason.iter().for_each(|reason| output::result(format!("    {reason}: {}", plain(message))));
     output::changes(changes).iter().for_each(|line| output::result(format!("    {line}")));
-    for left in left {
-        let (path, live, declared) =
-            (plain(&left.change.path), output::value(&left.change.before), output::value(&left.change.after));
+    for IgnoredChange { change, reason, .. } in ignored {
+        let (path, live, declared) = (plain(&change.path), output::value(&change.before), output::value(&change.after));
         output::result(
-            style(format!("      {path} = {live}  # the spec says {declared}, but {}", plain(&left.reason))).dim(),
+            style(format!("      {path} = {live}  # the spec says {declared}, but {}", plain(reason))).dim(),
         );
     }
     if let Some(Replacement { instances, batches, needs_approval }) = replaces {

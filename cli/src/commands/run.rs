@@ -8,11 +8,11 @@ use std::{
 };
 
 use anyhow::Result;
-use drover_model::{Declaration, Hint, Home, Phase, Settings};
-use drover_reconcile::{
-    Engine,
-    ledger::{Reading, Record, Stored},
+use drover_engine::{
+    Engine, Failures,
+    operator::{RunStart, Summaries, Summary},
 };
+use drover_model::{Home, Phase, Settings, ports::Error};
 use drover_spec::Key;
 use jiff::SignedDuration;
 
@@ -21,7 +21,7 @@ use crate::{
     EmbeddedStore,
     args::Global,
     files,
-    follow::{self, Board, Standing, Standings},
+    follow::{self, Board},
     local::Local,
     output,
 };
@@ -40,11 +40,11 @@ struct Runner {
     engine: Engine,
     local: Arc<Local>,
     board: Board,
-    standings: Standings,
+    summaries: Summaries,
     /// The groups that have drover's hooks, and when they were last polled.
     hooked: Vec<Key>,
     polled: Instant,
-    was_awaited: bool,
+    had_waiting_instance: bool,
 }
 
 pub async fn run(global: &Global, paths: &[PathBuf], once: bool, prune: bool, state: Option<PathBuf>) -> Result<Exit> {
@@ -55,17 +55,16 @@ pub async fn run(global: &Global, paths: &[PathBuf], once: bool, prune: bool, st
     // Files that are read once can't be in the middle of a move.
     let grace = prune.then_some(if once { SignedDuration::ZERO } else { Settings::GRACE });
     let (engine, local) = global.local_engine(&account, store, Home::Run, grace);
-    engine.ledger.restart().await?;
     local.set_files(files);
 
     let mut runner = Runner {
         engine,
         local,
         board: Board::default(),
-        standings: Standings::new(),
+        summaries: Summaries::new(),
         hooked: Vec::new(),
         polled: Instant::now(),
-        was_awaited: false,
+        had_waiting_instance: false,
     };
     let work = async {
         runner.start().await?;
@@ -83,7 +82,7 @@ pub async fn run(global: &Global, paths: &[PathBuf], once: bool, prune: bool, st
              deploy drover, or keep `drover run` running"
         ));
     }
-    follow::summarise(&runner.standings, global.output);
+    follow::summarise(&runner.summaries, global.output);
     Ok(exit)
 }
 
@@ -97,30 +96,25 @@ async fn interrupted() {
 
 impl Runner {
     async fn start(&mut self) -> Result<()> {
-        self.engine.sweep_sources().await?;
+        self.engine.prepare_run().await?;
         self.ingest().await?;
-        let (at_rest, ledger) = (self.engine.at_rest().await?, &self.engine.ledger);
-        let (declarations, records) = futures::try_join!(ledger.by_key::<Declaration>(), ledger.by_key::<Record>())?;
-        for (key, declaration) in &declarations {
-            let record = records.get(key).filter(|_| at_rest.contains(key));
-            self.note(key.clone(), Some((declaration, record.map(|it| &it.entry))));
-            if !self.is_followed(declaration) {
-                output::warning(format!("{key} is no longer in these files, and is left as it is; --prune removes it"));
-            }
+        let RunStart { summaries, to_reconcile, left_alone } = self.engine.start_run().await?;
+        for key in left_alone {
+            output::warning(format!("{key} is no longer in these files, and is left as it is; --prune removes it"));
         }
-        // These take the place of ingest's hints. With targets first, few resources need a second pass.
+        self.summaries = summaries;
+        // These passes take the place of the ones that ingest asked for.
         self.local.due_resources(usize::MAX);
-        let mut keys: Vec<_> = declarations.keys().filter(|key| !at_rest.contains(key)).collect();
-        keys.sort_by_cached_key(|key| key.kind.rank());
-        self.hint(keys).await
+        Ok(self.engine.request_passes(to_reconcile).await?)
     }
 
     async fn until_settled(&mut self) -> Result<Exit> {
         let mut asked_again = None;
         self.drain().await?;
         loop {
-            let is_working = self.standings.values().any(|it| it.phase == Phase::Working) || self.is_awaited().await?;
-            let in_phase = |phase| self.standings.iter().filter(move |(_, it)| it.phase == phase).map(|(key, _)| key);
+            let is_working =
+                self.summaries.values().any(|it| it.phase == Phase::Working) || self.has_waiting_instance().await?;
+            let in_phase = |phase| self.summaries.iter().filter(move |(_, it)| it.phase == phase).map(|(key, _)| key);
             if is_working {
                 tokio::time::sleep(TICK).await;
             } else {
@@ -130,17 +124,17 @@ impl Runner {
                     *asked == waiting && (in_phase(Phase::Absent).next().is_none() || since.elapsed() > LINGERING)
                 });
                 if waiting.is_empty() || is_in_vain {
-                    let is_fine = |it: &Standing| {
+                    let is_fine = |it: &Summary| {
                         matches!(it.phase, Phase::Ready | Phase::Drifted | Phase::Absent | Phase::Paused)
                     };
-                    return Ok(if self.standings.values().all(is_fine) { Exit::Done } else { Exit::Failed });
+                    return Ok(if self.summaries.values().all(is_fine) { Exit::Done } else { Exit::Failed });
                 }
                 if asked_again.as_ref().is_some_and(|(asked, _)| *asked == waiting) {
                     tokio::time::sleep(RESCAN).await;
                 } else {
                     asked_again = Some((waiting.clone(), Instant::now()));
                 }
-                self.hint(&waiting).await?;
+                self.engine.request_passes(waiting).await?;
             }
             self.drain().await?;
         }
@@ -186,75 +180,57 @@ impl Runner {
     async fn drain(&mut self) -> Result<()> {
         loop {
             self.ingest().await?;
-            self.attend(self.polled.elapsed() > HOOKS).await?;
+            self.run_hooks(self.polled.elapsed() > HOOKS).await?;
             let hints = self.local.due_resources(BATCH);
             if hints.is_empty() {
                 return Ok(());
             }
             let keys: BTreeSet<_> = hints.iter().map(|hint| hint.about.clone()).collect();
-            // Only the store can fail a pass here, and there is no going on without it.
-            if let Some((_, error)) = self.engine.pass(hints, self.engine.now() + PASS).await.pop_first() {
-                return Err(error.into());
-            }
+            check_failures(self.engine.pass(hints, self.engine.now() + PASS).await)?;
             for key in keys {
-                let resource = self.engine.ledger.resource(&key).await?;
-                self.note(key, resource.as_ref().map(|(declaration, record)| (declaration, record.as_deref())));
+                self.engine.update_summary(key, &mut self.summaries).await?;
             }
-            self.board.show(&self.standings);
+            self.board.show(&self.summaries);
         }
     }
 
     /// No events come here, so the groups are polled.
-    async fn attend(&mut self, polls: bool) -> Result<()> {
+    async fn run_hooks(&mut self, polls: bool) -> Result<()> {
         if polls {
             (self.hooked, self.polled) = (self.engine.poll_hooks().await?, Instant::now());
         }
-        let failure = self.engine.attend(self.local.due_hooks(), self.engine.now() + PASS).await.pop_first();
-        failure.map_or(Ok(()), |(_, error)| Err(error.into()))
+        check_failures(self.engine.run_hooks(self.local.due_hooks(), self.engine.now() + PASS).await)
     }
 
     /// Whether any instance is in the middle of its steps.
-    async fn is_awaited(&mut self) -> Result<bool> {
-        self.attend(!self.was_awaited).await?;
-        self.was_awaited = false;
+    async fn has_waiting_instance(&mut self) -> Result<bool> {
+        self.run_hooks(!self.had_waiting_instance).await?;
+        self.had_waiting_instance = false;
         for key in &self.hooked {
-            self.was_awaited |= !self.engine.ledger.waiting(key, self.engine.now()).await?.is_empty();
+            self.had_waiting_instance |= !self.engine.waiting_instances(key).await?.is_empty();
         }
-        Ok(self.was_awaited)
+        Ok(self.had_waiting_instance)
     }
 
     async fn ingest(&self) -> Result<()> {
         for hint in self.local.due_sources() {
-            let sk = Reading::sk(&hint.about);
-            self.engine.ingest(hint, self.engine.now() + PASS).await?;
-            if let Some(reading) = self.engine.ledger.get::<Reading>(sk).await? {
-                reading
-                    .problems
-                    .iter()
-                    .for_each(|problem| follow::interject(output::plain(format!("{}:{problem}", reading.source))));
+            let source = hint.about.clone();
+            check_failures(self.engine.ingest(vec![hint], self.engine.now() + PASS).await)?;
+            for problem in self.engine.problems_of(&source).await? {
+                follow::interject(output::plain(format!("{source}:{problem}")));
             }
         }
         Ok(())
     }
+}
 
-    fn note(&mut self, key: Key, resource: Option<(&Stored<Declaration>, Option<&Record>)>) {
-        match resource {
-            Some((declaration, record)) if self.is_followed(declaration) => {
-                self.standings.insert(key, Standing::of(declaration, record));
-            }
-            Some(_) => drop(self.standings.remove(&key)),
-            None if self.standings.contains_key(&key) => {
-                drop(self.standings.insert(key, Standing::new(Phase::Absent, "")))
-            }
-            None => {}
+/// Only the store can fail a worker here. There is no going on without the store, but one bad item stops only itself.
+fn check_failures<K>(failures: Failures<K>) -> Result<()> {
+    for error in failures.into_values() {
+        match error {
+            Error::Undecodable { .. } => follow::interject(output::plain(error)),
+            error => return Err(error.into()),
         }
     }
-
-    fn is_followed(&self, declaration: &Declaration) -> bool {
-        declaration.removal.is_none() || self.engine.settings.grace.is_some()
-    }
-
-    async fn hint(&self, keys: impl IntoIterator<Item = &Key>) -> Result<()> {
-        Ok(self.engine.ports.queue.resources(keys.into_iter().cloned().map(Hint::at_once).collect()).await?)
-    }
+    Ok(())
 }

@@ -1,55 +1,38 @@
 use std::{collections::BTreeMap, path::PathBuf, time::Duration};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use console::{Term, style};
-use drover_model::{Declaration, WaitingInstance};
-use drover_reconcile::{
-    Ledger,
-    ledger::{Heartbeat, Reading, Record, Stored},
+use drover_engine::{
+    ledger::{LastSweep, SourceStatus},
+    operator::{self, ResourceStatus, StatusReport},
 };
+use drover_model::WaitingInstance;
 use drover_spec::{Key, tree};
-use futures::{StreamExt, TryStreamExt, stream};
 use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 
 use super::Exit;
 use crate::{
     args::{Format, Global},
-    follow::{self, Standing},
+    follow,
     output::{self, plain},
 };
 
 const WATCH: Duration = Duration::from_secs(2);
 
-type Resources = BTreeMap<Key, Resource>;
-
-struct Resource {
-    declaration: Stored<Declaration>,
-    record: Option<Stored<Record>>,
-    waiting: Vec<WaitingInstance>,
-}
-
 pub async fn run(global: &Global, key: Option<Key>, watch: bool, state: Option<PathBuf>) -> Result<Exit> {
     let ledger = global.ledger(state.as_deref()).await?;
     let mut shown = None;
     loop {
-        let heartbeat = ledger.get::<Heartbeat>("last").await?.map(|it| it.entry);
-        let mut rejections = rejections(&ledger).await?;
-        rejections.extend(heartbeat.as_ref().and_then(overdue));
-        let resources = match resources(&ledger, key.as_ref()).await {
-            Ok(resources) => resources,
-            Err(error) => {
-                rejections.iter().for_each(output::progress);
-                return Err(error);
-            }
-        };
+        let report = operator::status(&ledger, key.as_ref(), Timestamp::now()).await?;
+        let warnings = warnings(&report);
+        let resources = report.resources.inspect_err(|_| warnings.iter().for_each(output::progress))?;
         let (results, notes) = match global.output {
-            // The array holds only manifests, so rejections go beside it.
-            Format::Json => (
-                vec![serde_json::to_string_pretty(&resources.values().map(with_status).collect::<Value>())?],
-                rejections,
-            ),
-            Format::Text => ([text(&resources, heartbeat, key.is_some())?, rejections].concat(), Vec::new()),
+            // The array holds only manifests, so the warnings go beside it.
+            Format::Json => {
+                (vec![serde_json::to_string_pretty(&resources.values().map(with_status).collect::<Value>())?], warnings)
+            }
+            Format::Text => ([text(&resources, report.last_sweep, key.is_some())?, warnings].concat(), Vec::new()),
         };
         if shown.replace((results.clone(), notes.clone())) != shown {
             if watch && Term::stdout().is_term() {
@@ -65,43 +48,24 @@ pub async fn run(global: &Global, key: Option<Key>, watch: bool, state: Option<P
     }
 }
 
-async fn resources(ledger: &Ledger, key: Option<&Key>) -> Result<Resources> {
-    let found = match key {
-        Some(key) => vec![ledger.resource(key).await?.with_context(|| format!("{key} is not declared"))?],
-        None => {
-            let (declarations, mut records) = futures::try_join!(ledger.by_key(), ledger.by_key())?;
-            declarations.into_iter().map(|(key, declaration)| (declaration, records.remove(&key))).collect()
-        }
-    };
-    let resource = async |(declaration, record): (Stored<Declaration>, _)| {
-        let (key, may_wait) =
-            (declaration.manifest.key(), declaration.manifest.spec.lifecycle.is_some() || !declaration.is_wanted());
-        let waiting = if may_wait { ledger.waiting(&key, Timestamp::now()).await? } else { Vec::new() };
-        Ok((key, Resource { declaration, record, waiting }))
-    };
-    stream::iter(found).map(resource).buffered(20).try_collect().await
-}
-
-fn with_status(Resource { declaration, record, waiting }: &Resource) -> Value {
-    let status = record.as_ref().map(|record| record.status.clone()).unwrap_or_default();
-    let phase = Standing::of(declaration, record.as_deref()).phase;
+fn with_status(ResourceStatus { declaration, summary, status, waiting }: &ResourceStatus) -> Value {
+    let lifecycle = (!waiting.is_empty()).then_some(waiting);
     let more = json!({
-        "metadata": {"generation": declaration.generation}, "status": {"phase": phase, "source": declaration.source, "lifecycle": (!waiting.is_empty()).then_some(waiting)},
+        "metadata": {"generation": declaration.generation},
+        "status": {"phase": summary.phase, "source": declaration.source, "lifecycle": lifecycle},
     });
     tree::of(&tree::merge(&tree::merge(&declaration.manifest.redacted(), &json!({"status": status})), &more))
 }
 
-fn overdue(Heartbeat { at, overdue_at }: &Heartbeat) -> Option<String> {
-    let warning = format!("The sweep is overdue: none since {at:.0}. Drift and lost events go unnoticed meanwhile.");
-    overdue_at.filter(|time| *time < Timestamp::now()).map(|_| style(warning).yellow().to_string())
-}
-
-fn text(resources: &Resources, heartbeat: Option<Heartbeat>, in_full: bool) -> Result<Vec<String>> {
-    let standing = |it: &Resource| Standing::of(&it.declaration, it.record.as_deref());
-    let width = follow::width(&resources.iter().map(|(key, it)| (key.clone(), standing(it))).collect());
+fn text(
+    resources: &BTreeMap<Key, ResourceStatus>,
+    last_sweep: Option<LastSweep>,
+    in_full: bool,
+) -> Result<Vec<String>> {
+    let width = follow::width(resources.keys());
     let mut lines = Vec::new();
     for (key, resource) in resources {
-        lines.push(standing(resource).line(key, width, false));
+        lines.push(follow::line(key, &resource.summary, width, false));
         for WaitingInstance { instance_id, trigger, step, message, deadline } in &resource.waiting {
             let left = SignedDuration::from_secs(deadline.duration_since(Timestamp::now()).as_secs());
             lines.extend(output::lines(&format!("  {instance_id}  {trigger}  {step}  {left:#} left  {message}")));
@@ -116,19 +80,24 @@ fn text(resources: &Resources, heartbeat: Option<Heartbeat>, in_full: bool) -> R
             lines.extend(serde_saphyr::to_string(&with_status(resource)["status"])?.lines().map(plain));
         }
     } else {
-        let last = heartbeat.map_or("none yet".into(), |it| format!("{:.0}", it.at));
+        let last = last_sweep.map_or("none yet".into(), |sweep| format!("{:.0}", sweep.at));
         lines.push(style(format!("Last sweep: {last}")).dim().to_string());
     }
     Ok(lines)
 }
 
-async fn rejections(ledger: &Ledger) -> Result<Vec<String>> {
-    let mut readings = ledger.list::<Reading>().await?;
-    readings.sort_by(|a, b| a.source.cmp(&b.source));
+fn warnings(report: &StatusReport) -> Vec<String> {
     let mut lines = Vec::new();
-    for Reading { source, problems, .. } in readings.iter().map(|it| &it.entry).filter(|it| !it.problems.is_empty()) {
+    for SourceStatus { source, problems, .. } in &report.rejected {
         lines.push(plain(format!("Rejected: {source}; what it last declared stays in force")));
         lines.extend(problems.iter().map(|problem| plain(format!("  {source}:{problem}"))));
     }
-    Ok(lines)
+    lines.extend(report.undecodable.iter().map(|error| plain(format!("Unreadable: {error}"))));
+    lines.extend(report.last_sweep.as_ref().and_then(overdue));
+    lines
+}
+
+fn overdue(LastSweep { at, overdue_at }: &LastSweep) -> Option<String> {
+    let warning = format!("The sweep is overdue: none since {at:.0}. Drift and lost events go unnoticed meanwhile.");
+    overdue_at.filter(|time| *time < Timestamp::now()).map(|_| style(warning).yellow().to_string())
 }

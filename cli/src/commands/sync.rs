@@ -1,7 +1,7 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use drover_model::{Declaration, Hint};
+
 use drover_spec::Key;
 
 use super::{Exit, acknowledge};
@@ -13,8 +13,5 @@ pub async fn run(global: &Global, key: Option<Key>, state: Option<PathBuf>) -> R
         engine.sync(&key, &caller).await?;
         return acknowledge(global, "queued", [&key]);
     }
-    engine.sweep_sources().await?;
-    let keys: Vec<_> = engine.ledger.by_key::<Declaration>().await?.into_keys().collect();
-    engine.ports.queue.resources(keys.iter().cloned().map(Hint::at_once).collect()).await?;
-    acknowledge(global, "queued", &keys)
+    acknowledge(global, "queued", &engine.sync_all().await?)
 }

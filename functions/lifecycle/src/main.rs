@@ -4,5 +4,5 @@ use drover_lambda::{Error, serve, triggers};
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<(), Error> {
-    serve(triggers::attend).await
+    serve(triggers::run_hooks).await
 }

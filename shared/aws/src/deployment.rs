@@ -41,7 +41,12 @@ impl Deployment {
                 format!("it has no output {key}; is it drover's, and complete?"),
             )
         };
-        Self::from_outputs(name, account.scope.clone(), output).map(Some).map_err(lacks)
+        let mut deployment = Self::from_outputs(name, account.scope.clone(), output).map_err(lacks)?;
+        // A stack without this output reads format 1 of everything.
+        let formats = output("StoreFormats").unwrap_or_default().parse();
+        let unreadable = |cause| Error::failed(format!("reading the output StoreFormats of the stack {name}"), cause);
+        deployment.settings.stack_formats = Some(formats.map_err(unreadable)?);
+        Ok(Some(deployment))
     }
 
     /// `output` gives a stack output by name. The error is the name of an output that is missing or unreadable.

@@ -35,7 +35,7 @@ impl BucketAndTable {
             Err(error) if matches!(error.code(), Some("NoSuchKey" | "NoSuchVersion")) => return Ok(None),
             // The object is archived, or encrypted with a key that the role can't use.
             Err(error) if matches!(error.code(), Some("AccessDenied" | "InvalidObjectState")) => {
-                return Err(Error::Unreadable(port_error("GetObject")(error).to_string()));
+                return Err(Error::SourceUnreadable(port_error("GetObject")(error).to_string()));
             }
             other => other.map_err(port_error("GetObject"))?,
         };
@@ -108,7 +108,7 @@ impl Sources for BucketAndTable {
         let mut texts = Vec::new();
         for version in self.versions_since(key, since).await? {
             match self.object(key, Some(version)).await {
-                Err(Error::Unreadable(_)) => {}
+                Err(Error::SourceUnreadable(_)) => {}
                 content => texts.extend(content?.map(|content| content.bytes)),
             }
         }

@@ -3,8 +3,8 @@
 use std::time::{Duration, SystemTime};
 
 use drover_aws::{Deployment, load_config, seed};
+use drover_engine::Engine;
 use drover_model::Scope;
-use drover_reconcile::Engine;
 use jiff::Timestamp;
 use lambda_runtime::{Error, LambdaEvent, service_fn};
 use serde_json::Value;

@@ -75,6 +75,14 @@ pub enum RemovalStage {
 }
 
 impl RemovalStage {
+    /// Whether the grace period and the fresh look at the sources still apply.
+    pub fn is_guarded(self) -> bool {
+        match self {
+            Self::Pending | Self::Held | Self::Approved | Self::Admitted => true,
+            Self::Begun | Self::Explicit => false,
+        }
+    }
+
     /// Whether only the manifest's return can still stop the removal.
     pub fn is_certain(self) -> bool {
         match self {

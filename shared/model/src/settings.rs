@@ -3,7 +3,7 @@
 use drover_spec::{Digest, Key, Manifest};
 use jiff::SignedDuration;
 
-use crate::{Scope, reads::Row, tags::HOME_TAG};
+use crate::{Formats, Scope, reads::Row, tags::HOME_TAG};
 
 /// The home tag of what `drover run` made.
 const RUN: &str = "run";
@@ -22,6 +22,8 @@ pub struct Settings {
     pub sweep_overdue: Option<SignedDuration>,
     /// The ARNs of the roles that the engine runs under. A call made by one of these is not drift.
     pub roles: Vec<String>,
+    /// What the stack can read, and so all that may be written to its store. `None` where there is no stack.
+    pub stack_formats: Option<Formats>,
 }
 
 /// Where the engine runs. A resource is a deployment's only if both its owner tag and its home tag say so.
@@ -46,6 +48,7 @@ impl Settings {
             brake: Self::BRAKE,
             sweep_overdue: None,
             roles: Vec::new(),
+            stack_formats: None,
         }
     }
 

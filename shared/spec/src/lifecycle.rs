@@ -158,6 +158,12 @@ impl fmt::Display for Trigger {
     }
 }
 
+impl fmt::Display for Verdict {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
 impl Verdict {
     /// As AWS writes it.
     pub fn result(self) -> &'static str {
@@ -175,7 +181,47 @@ impl Procedure {
     }
 }
 
+/// The one thing that a [`Step`] does.
+#[derive(Clone, Copy, Debug)]
+pub enum StepKind<'a> {
+    AttachNetworkInterface(&'a AttachNetworkInterface),
+    AttachVolume(&'a AttachVolume),
+    AssociateAddress(&'a Pool),
+    RunCommand(&'a RunCommand),
+    InvokeFunction(&'a InvokeFunction),
+    WaitForSignal,
+    SnapshotVolumes(&'a SnapshotVolumes),
+    Sleep(Duration),
+}
+
 impl Step {
+    /// `None` only for a step that the reader would refuse.
+    pub fn kind(&self) -> Option<StepKind<'_>> {
+        // Without `..`, so that a new field doesn't compile until it has a kind.
+        let Self {
+            attach_network_interface,
+            attach_volume,
+            associate_address,
+            run_command,
+            invoke_function,
+            wait_for_signal,
+            snapshot_volumes,
+            sleep,
+            retry: _,
+        } = self;
+        let kinds = [
+            attach_network_interface.as_ref().map(StepKind::AttachNetworkInterface),
+            attach_volume.as_ref().map(StepKind::AttachVolume),
+            associate_address.as_ref().map(StepKind::AssociateAddress),
+            run_command.as_ref().map(StepKind::RunCommand),
+            invoke_function.as_ref().map(StepKind::InvokeFunction),
+            wait_for_signal.as_ref().map(|_| StepKind::WaitForSignal),
+            snapshot_volumes.as_ref().map(StepKind::SnapshotVolumes),
+            sleep.map(StepKind::Sleep),
+        ];
+        kinds.into_iter().flatten().next()
+    }
+
     fn names(&self) -> Vec<String> {
         crate::tree::of(self).as_object().into_iter().flat_map(Map::keys).filter(|it| *it != "retry").cloned().collect()
     }

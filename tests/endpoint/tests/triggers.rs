@@ -1,5 +1,6 @@
 //! The functions' handlers, given the payloads in `events/`, on the simulator.
 
+use drover_engine::ledger::SourceStatus;
 use drover_lambda::triggers;
 use drover_model::{
     Declaration, Phase, Source,
@@ -106,7 +107,7 @@ fn the_stream_declares_an_item_and_heeds_its_last_text_when_it_is_deleted() {
 #[test]
 fn a_stream_record_that_fails_is_reported_by_its_sequence_number() {
     let sim = with_source(Source::Item(TEMPLATE.into()), FLEET.split("---").next().unwrap());
-    damage(&sim, "declaration", TEMPLATE);
+    damage(&sim, "source", &SourceStatus::sk(&Source::Item(TEMPLATE.into())).to_string());
     assert_eq!(ingest(&sim, event("item-put")), ["100"]);
 }
 
@@ -135,8 +136,9 @@ fn with_launches() -> Sim {
     sim
 }
 
-fn attend(sim: &Sim, payload: Value) -> (Vec<Value>, usize) {
-    let answer = sim.with(async |engine| triggers::attend(engine, payload, engine.now() + minutes(2)).await).unwrap();
+fn run_hooks(sim: &Sim, payload: Value) -> (Vec<Value>, usize) {
+    let answer =
+        sim.with(async |engine| triggers::run_hooks(engine, payload, engine.now() + minutes(2)).await).unwrap();
     (failures(answer), sim.take_actions().iter().filter(|action| *action == "CompleteLifecycleAction").count())
 }
 
@@ -145,7 +147,7 @@ fn every_form_of_a_hooks_event_has_the_group_attended_and_a_test_notification_is
     for (name, completed) in
         [("hook-event", 2), ("hook-message", 2), ("hook-topic", 2), ("hook-hint", 2), ("hook-test", 0)]
     {
-        assert_eq!(attend(&with_launches(), event(name)), (vec![], completed), "{name}");
+        assert_eq!(run_hooks(&with_launches(), event(name)), (vec![], completed), "{name}");
     }
 }
 
@@ -157,7 +159,7 @@ fn a_broken_or_unknown_message_fails_alone_in_the_lifecycle_queue() {
         (record["messageId"], record["body"]) = (id.into(), body.into());
         payload["Records"].as_array_mut().unwrap().insert(0, record);
     }
-    assert_eq!(attend(&with_launches(), payload), (vec!["wrapped".into(), "unknown".into(), "garbled".into()], 2));
+    assert_eq!(run_hooks(&with_launches(), payload), (vec!["wrapped".into(), "unknown".into(), "garbled".into()], 2));
 }
 
 /// A settled fleet whose group someone has changed.
@@ -254,7 +256,7 @@ fn no_payload_makes_a_handler_panic() {
             let answers = [
                 triggers::ingest(engine, payload.clone(), deadline).await,
                 triggers::reconcile(engine, payload.clone(), deadline).await,
-                triggers::attend(engine, payload.clone(), deadline).await,
+                triggers::run_hooks(engine, payload.clone(), deadline).await,
                 triggers::sweep(engine, payload.clone(), deadline).await,
             ];
             answers.iter().filter(|answer| answer.is_err()).count()

@@ -103,7 +103,7 @@ async fn a_negative_size_is_an_error() {
 }
 
 #[tokio::test]
-async fn a_time_that_is_out_of_range_or_malformed_is_an_error() {
+async fn a_malformed_time_is_an_error_and_one_that_means_never_is_not() {
     let schedule = |end: &str| {
         format!(
             "<ScheduledUpdateGroupActions><member><AutoScalingGroupName>web</AutoScalingGroupName>\
@@ -112,8 +112,7 @@ async fn a_time_that_is_out_of_range_or_malformed_is_an_error() {
         )
     };
     assert!(list(Part::Schedules, &schedule("2030-01-01T00:00:00Z")).await.is_ok());
-    let too_late = complaint(list(Part::Schedules, &schedule("9999-12-31T23:59:59Z")).await);
-    assert!(too_late.contains(r#"nightly in web has EndTime "9999-12-31T23:59:59Z""#), "{too_late}");
+    assert!(list(Part::Schedules, &schedule("9999-12-31T23:59:59Z")).await.is_ok());
     let malformed = complaint(list(Part::Schedules, &schedule("tomorrow")).await);
     assert!(malformed.starts_with("DescribeScheduledActions: "), "{malformed}");
 }

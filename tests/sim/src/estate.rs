@@ -1,7 +1,7 @@
 //! Many fleets in many regions, for tests and measurements of scale.
 
+use drover_engine::ledger::Record;
 use drover_model::Phase;
-use drover_reconcile::ledger::Record;
 use serde_json::json;
 
 use crate::{Sim, minutes};
@@ -36,7 +36,7 @@ impl Sim {
         (1..=90).map(|round| round * 2).find(|_| {
             self.run_for(minutes(2));
             let records = self.with(async |engine| engine.ledger.list::<Record>().await).expect("an ideal port");
-            records.iter().filter(|record| record.phase == Phase::Ready).count() == resources
+            records.readable.values().filter(|record| record.phase == Phase::Ready).count() == resources
         })
     }
 }

@@ -6,7 +6,7 @@ use async_trait::async_trait;
 use drover_model::{
     AwsError, Delayed, Event, Hint, LONGEST_DELAY, Scope, Source, SweepSlice,
     calls::{Call, Reply},
-    ports::{Clock, Cloud, Content, Error, Events, Item, Ports, Queue, Result, Sources, Store, Version},
+    ports::{Clock, Cloud, Content, Error, Events, Item, Ports, Queue, Result, Sources, SpecItems, Store, Version},
     reads::{By, DetailAnswer, DetailQuery, Part, Query, Rows},
 };
 use drover_spec::{Digest, Key};
@@ -38,6 +38,10 @@ enum Mishap {
 }
 
 impl Port {
+    pub fn ideal(world: &Arc<World>) -> Self {
+        Self { world: world.clone(), is_ideal: true }
+    }
+
     pub fn all(world: &Arc<World>, is_ideal: bool) -> Ports {
         let port = Arc::new(Self { world: world.clone(), is_ideal });
         Ports {
@@ -257,7 +261,7 @@ fn etag(bytes: &[u8]) -> String {
 impl Sources for Port {
     async fn read(&self, source: &Source) -> Result<Option<Content>> {
         if self.world.lock().faults.no_reading {
-            return Err(Error::Unreadable("AccessDenied".into()));
+            return Err(Error::SourceUnreadable("AccessDenied".into()));
         }
         let read = |state: &mut State| state.sources.get(source)?.last()?.clone();
         self.plain(|state| Ok(read(state).map(|bytes| Content { etag: etag(&bytes), bytes }))).await
@@ -265,6 +269,7 @@ impl Sources for Port {
 
     async fn list(&self) -> Result<BTreeMap<Source, String>> {
         self.plain(|state| {
+            state.source_listings += 1;
             if state.faults.no_listing {
                 return Err(Error::failed("ListObjectsV2", "AccessDenied"));
             }
@@ -282,6 +287,25 @@ impl Sources for Port {
             let versions =
                 state.sources.get(source).filter(|_| matches!(source, Source::File(_))).into_iter().flatten();
             Ok(versions.rev().flatten().take_while(|bytes| etag(bytes) != since).cloned().collect())
+        })
+        .await
+    }
+}
+
+#[async_trait]
+impl SpecItems for Port {
+    async fn put(&self, sk: &str, manifest: &str) -> Result<()> {
+        self.plain(|state| {
+            state.put_source(Source::Item(sk.into()), Some(manifest));
+            Ok(())
+        })
+        .await
+    }
+
+    async fn delete(&self, sk: &str) -> Result<()> {
+        self.plain(|state| {
+            state.put_source(Source::Item(sk.into()), None);
+            Ok(())
         })
         .await
     }

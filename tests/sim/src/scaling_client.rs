@@ -3,7 +3,7 @@
 use drover_model::{
     calls::GroupCall,
     facts::{Activity, GroupFacts, GroupInstance, RefreshFacts},
-    reads::{Address, Part, Query},
+    reads::{ItemAddress, Part, Query},
 };
 use drover_spec::{TagValue, Tags, Units, kinds::AutoscalingGroup, tree};
 use serde::Deserialize;
@@ -182,7 +182,7 @@ fn pages(scaling: &Scaling, action: &str, field: &str, mut request: Value) -> im
 pub fn rows(scaling: &Scaling, Query { part, values, .. }: &Query) -> Option<Vec<RawRow>> {
     let (one, many) = (json!({"AutoScalingGroupName": values.first()}), json!({"AutoScalingGroupNames": values}));
     let companion = |item: &Value, name: &str, fields: Value| {
-        Address::new(text(&item["AutoScalingGroupName"]), text(&item[name])).row(&fields).with_facts(Value::Null)
+        ItemAddress::new(text(&item["AutoScalingGroupName"]), text(&item[name])).row(&fields).with_facts(Value::Null)
     };
     let whole = |name| move |item: Value| companion(&item, name, from_aws("", &item));
     Some(match part {

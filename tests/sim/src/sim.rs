@@ -2,19 +2,20 @@
 
 mod inspect;
 mod lambda;
+mod operator;
 
 use std::{
     collections::VecDeque,
     sync::{Arc, Mutex, MutexGuard},
 };
 
+use drover_engine::Engine;
 use drover_model::{
-    Declaration, Hint, Home, RemovalStage, Scope, Settings, Source,
+    Home, Scope, Settings, Source,
     calls::{Call, Reply},
     ports::MemoryStore,
     reads::Part,
 };
-use drover_reconcile::Engine;
 use drover_spec::Key;
 use futures::FutureExt;
 use jiff::{SignedDuration, Timestamp};
@@ -27,7 +28,7 @@ use crate::{
     port::Port,
     scaling::{ACCOUNT, Refusal, Tuning},
     script::{ScriptedFault, Snapshot},
-    world::{Message, REGION, START, State, Work, World},
+    world::{Message, REGION, START, State, World},
 };
 
 pub fn seconds(count: i64) -> SignedDuration {
@@ -92,6 +93,7 @@ impl Sim {
             writes: Vec::new(),
             is_watched: false,
             reads: 0,
+            source_listings: 0,
             store_writes: 0,
             prefers_steady: false,
             script: Default::default(),
@@ -183,15 +185,7 @@ impl Sim {
 
     /// Writes or deletes a source, and sends its event.
     pub fn put(&self, source: Source, text: Option<&str>) {
-        let mut state = self.state();
-        let versions = state.sources.entry(source.clone()).or_default();
-        let before = versions.last().cloned().flatten();
-        versions.push(text.map(Into::into));
-        let work = match (&source, before, text) {
-            (Source::Item(_), Some(last), None) => Work::Deleted(source, last),
-            _ => Work::Source(Hint::about(source)),
-        };
-        state.send(work, SignedDuration::ZERO);
+        self.state().put_source(source, text);
     }
 
     pub fn upload(&self, file: &str, text: &str) {
@@ -214,27 +208,6 @@ impl Sim {
         self.state().change(|region, now| {
             region.ec2.tick(now);
             region.scaling.call(action, &request, now, &mut region.ec2)
-        })
-    }
-
-    /// `drover sync`.
-    pub fn sync(&self) {
-        self.with(async |engine| {
-            let keys = engine.ledger.by_key::<Declaration>().await?.into_keys();
-            engine.ports.queue.resources(keys.map(Hint::at_once).collect()).await
-        })
-        .expect("an ideal port");
-    }
-
-    /// `drover approve`. Gives how many removals it released.
-    pub fn approve(&self) -> usize {
-        self.with(async |engine| {
-            let mut held = engine.ledger.list::<Declaration>().await.expect("an ideal port");
-            held.retain(|declaration| declaration.removal_stage() == Some(RemovalStage::Held));
-            for shown in &held {
-                engine.approve(shown.clone(), "a test").await.expect("an ideal port");
-            }
-            held.len()
         })
     }
 }

@@ -68,6 +68,7 @@ pub struct State {
     /// Whether each write keeps the region as it found it.
     pub is_watched: bool,
     pub reads: usize,
+    pub source_listings: usize,
     pub store_writes: usize,
     /// Whether timings are fixed while no fault is random. See [`crate::Sim::steady`].
     pub(crate) prefers_steady: bool,
@@ -140,6 +141,18 @@ impl State {
             let serial = self.next_serial();
             self.messages.insert((self.now + delay + lateness, serial), Message { work: work.clone(), deliveries: 0 });
         }
+    }
+
+    /// Writes or deletes a source, and sends its event.
+    pub(crate) fn put_source(&mut self, source: Source, text: Option<&str>) {
+        let versions = self.sources.entry(source.clone()).or_default();
+        let before = versions.last().cloned().flatten();
+        versions.push(text.map(Into::into));
+        let work = match (&source, before, text) {
+            (Source::Item(_), Some(last), None) => Work::Deleted(source, last),
+            _ => Work::Source(Hint::about(source)),
+        };
+        self.send(work, SignedDuration::ZERO);
     }
 
     /// Changes the region, keeps what it was for stale reads, and sends its events.

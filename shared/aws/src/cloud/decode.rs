@@ -166,7 +166,8 @@ decoders! {
     i32 => i32: |number| Ok(number);
     // JSON has no infinity and no NaN, so such a number would vanish from the row's fields.
     f64 => f64: |number| if number.is_finite() { Ok(number) } else { Err(Unreadable::value(number)) };
-    DateTime => Time: |time| Timestamp::from_second(time.secs()).map(Time).map_err(|_| Unreadable::value(time));
+    // People write 9999-12-31 for "never", and the last `Timestamp` is a day before that.
+    DateTime => Time: |time| timestamp(DateTime::from_secs(time.secs().min(Timestamp::MAX.as_second()))).map(Time);
     i32 => Units: |size| size.try_into().map(Units).map_err(|_| Unreadable::value(size));
     // Only a weight comes as text, and a weight is at least 1.
     String => Units: |weight| match weight.parse::<u32>() {

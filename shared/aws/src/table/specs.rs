@@ -2,8 +2,9 @@
 
 use std::collections::BTreeMap;
 
+use async_trait::async_trait;
 use aws_sdk_dynamodb::types::AttributeValue::S;
-use drover_model::ports::Result;
+use drover_model::ports::{Result, SpecItems};
 
 use super::{Attributes, Table, key, text};
 use crate::error::{missing_field, port_error};
@@ -24,13 +25,16 @@ impl Table {
         };
         self.query(SPEC_PARTITION).await?.iter().map(spec).collect()
     }
+}
 
-    pub async fn put_spec(&self, sk: &str, manifest: &str) -> Result<()> {
+#[async_trait]
+impl SpecItems for Table {
+    async fn put(&self, sk: &str, manifest: &str) -> Result<()> {
         let request = self.client.put_item().table_name(&self.name).set_item(Some(key(SPEC_PARTITION, sk)));
         request.item("manifest", S(manifest.into())).send().await.map(drop).map_err(port_error("PutItem"))
     }
 
-    pub async fn delete_spec(&self, sk: &str) -> Result<()> {
+    async fn delete(&self, sk: &str) -> Result<()> {
         let request = self.client.delete_item().table_name(&self.name).set_key(Some(key(SPEC_PARTITION, sk)));
         request.send().await.map(drop).map_err(port_error("DeleteItem"))
     }

@@ -81,13 +81,17 @@ fn parsed<T: std::str::FromStr>(item: &Attributes, name: &str) -> Option<T> {
 fn decode(item: &Attributes) -> Result<Item> {
     let key_part = |name| text(item, name).ok_or_else(|| missing_field("reading the table", "an item", name));
     let (pk, sk) = (key_part("pk")?, key_part("sk")?);
-    let foreign = || Error::failed(format!("reading the item {pk:?} {sk:?}"), "drover didn't write it; delete it");
-    let version = Version(parsed(item, "version").ok_or_else(foreign)?);
-    let format = parsed(item, "format").ok_or_else(foreign)?;
-    let body = text(item, "body").ok_or_else(foreign)?;
-    let expires = parsed(item, "expires").and_then(|second| Timestamp::from_second(second).ok());
-    if expires.is_none() && item.contains_key("expires") {
-        return Err(foreign());
-    }
-    Ok(Item { pk, sk, version, format, body, expires })
+    let foreign =
+        Item { pk, sk, version: Version(0), format: Item::FOREIGN_FORMAT, body: String::new(), expires: None };
+    Ok(decode_own(item, &foreign).unwrap_or(foreign))
+}
+
+/// `None` if the item lacks anything that drover always writes.
+fn decode_own(item: &Attributes, Item { pk, sk, .. }: &Item) -> Option<Item> {
+    let expires = match item.get("expires") {
+        Some(_) => Some(Timestamp::from_second(parsed(item, "expires")?).ok()?),
+        None => None,
+    };
+    let (version, format, body) = (Version(parsed(item, "version")?), parsed(item, "format")?, text(item, "body")?);
+    Some(Item { pk: pk.clone(), sk: sk.clone(), version, format, body, expires })
 }

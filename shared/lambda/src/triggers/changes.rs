@@ -3,11 +3,11 @@
 use std::collections::BTreeSet;
 
 use drover_aws::ROLE_SESSION_NAME;
-use drover_model::{Actor, Hint, Scope, tags::OWNER_TAG};
-use drover_reconcile::{
+use drover_engine::{
     Engine,
-    ledger::{Record, Topic},
+    ledger::{Index, Record},
 };
+use drover_model::{Actor, Hint, Scope, tags::OWNER_TAG};
 use futures::future::try_join_all;
 use serde_json::Value;
 
@@ -32,7 +32,7 @@ pub(super) async fn of_call(engine: &Engine, scope: &Scope, call: &Value) -> Res
     for part in ["requestParameters", "responseElements"] {
         collect(&call[part], "", is_scaling, &mut ids);
     }
-    let topics: Vec<_> = ids.into_iter().take(MOST_RESOURCES).map(|id| Topic::resource(scope, id)).collect();
+    let topics: Vec<_> = ids.into_iter().take(MOST_RESOURCES).map(|id| Index::resource(scope, id)).collect();
     let keys = try_join_all(topics.iter().map(|topic| engine.ledger.members(topic))).await?.into_iter().flatten();
     let actor = Actor { arn: arn.into(), action: call["eventName"].as_str().unwrap_or("AWS").into() };
     Ok(keys.map(|key| Hint { by: Some(actor.clone()), ..Hint::about(key) }).collect())
@@ -58,7 +58,7 @@ pub(super) async fn of_tags(engine: &Engine, scope: &Scope, arns: &[String], cha
     let sets_owner = change["changed-tag-keys"].as_array().is_some_and(|keys| keys.iter().any(|key| key == OWNER_TAG));
     let mut hints = Vec::new();
     for (_, id) in arns.iter().filter_map(|arn| arn.split_once('/')) {
-        for key in engine.ledger.members(&Topic::resource(scope, id)).await? {
+        for key in engine.ledger.members(&Index::resource(scope, id)).await? {
             let is_claim = sets_owner && tags[OWNER_TAG] == engine.settings.owner(&key);
             let record = engine.ledger.get::<Record>(&key).await?;
             if !is_claim && record.is_some_and(|it| it.status.at_provider["tagsAll"] != *tags) {

@@ -1,7 +1,7 @@
 //! The schedule, which begins a sweep, and the queue of its other slices.
 
 use aws_lambda_events::sqs::SqsEvent;
-use drover_reconcile::{Engine, Swept};
+use drover_engine::{Engine, SweepReport};
 use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
@@ -14,7 +14,7 @@ pub async fn sweep(engine: &Engine, payload: Value, _: Timestamp) -> Result<Valu
     if payload.get("Records").is_none() {
         let swept = engine.sweep().await?;
         report(engine, &swept);
-        return Ok(json!({"resources": swept.census.map(|it| it.resources), "queued": swept.queued}));
+        return Ok(json!({"resources": swept.counts.map(|it| it.resources), "queued": swept.queued}));
     }
     let mut results = Vec::new();
     for message in SqsEvent::deserialize(payload)?.records {
@@ -28,9 +28,9 @@ pub async fn sweep(engine: &Engine, payload: Value, _: Timestamp) -> Result<Valu
 }
 
 /// Logs the failures, and the metrics in CloudWatch's embedded format. Each metric is billed, so they are few.
-fn report(engine: &Engine, Swept { census, failures, queued }: &Swept) {
+fn report(engine: &Engine, SweepReport { counts, failures, queued }: &SweepReport) {
     failures.iter().for_each(|error| tracing::error!("{error}"));
-    let counts = census
+    let counts = counts
         .iter()
         .flat_map(|it| [("Resources", it.resources), ("Stalled", it.stalled), ("NeedsPerson", it.needing_a_person)]);
     let mut line: Map<_, _> =

@@ -1,17 +1,15 @@
 //! The ingest queue, with hints and S3's events, and the table's stream.
 
-use std::collections::BTreeSet;
-
 use aws_lambda_events::dynamodb::{Event, EventRecord};
 use drover_aws::SPEC_PARTITION;
+use drover_engine::Engine;
 use drover_model::{Hint, Source};
-use drover_reconcile::Engine;
-use futures::future::join_all;
+
 use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{Body, messages, partial_failure};
+use super::{Body, by_key, messages};
 use crate::Error;
 
 pub async fn ingest(engine: &Engine, payload: Value, deadline: Timestamp) -> Result<Value, Error> {
@@ -24,18 +22,7 @@ pub async fn ingest(engine: &Engine, payload: Value, deadline: Timestamp) -> Res
         items.extend(messages(payload)?.into_iter().map(|(id, body)| (id, body.and_then(object_hints))));
     }
 
-    // A source is read as it is now, so once is enough for the whole batch.
-    let mut seen = BTreeSet::new();
-    for hints in items.iter_mut().flat_map(|(_, hints)| hints) {
-        hints.retain(|hint| seen.insert(hint.about.clone()));
-    }
-    let take = async |hints: Result<Vec<_>, Error>| {
-        for hint in hints? {
-            engine.ingest(hint, deadline).await?;
-        }
-        Ok(())
-    };
-    Ok(partial_failure(join_all(items.into_iter().map(async |(id, hints)| (id, take(hints).await))).await))
+    Ok(by_key(items, async |hints| engine.ingest(hints, deadline).await).await)
 }
 
 fn object_hints(body: Body<Source>) -> Result<Vec<Hint<Source>>, Error> {
@@ -56,7 +43,7 @@ async fn item_hints(engine: &Engine, record: &EventRecord) -> Result<Vec<Hint<So
         return Ok(Vec::new());
     };
     if let ("REMOVE", Some(last_written)) = (record.event_name.as_str(), old["manifest"]["S"].as_str()) {
-        engine.heed(last_written.as_bytes()).await?;
+        engine.record_keep_requests(last_written.as_bytes()).await?;
     }
     Ok(vec![Hint::about(Source::Item(sk.into()))])
 }

@@ -1,8 +1,8 @@
 //! The lifecycle queue: hints about groups, and hooks' events in each form that AWS sends them in.
 
 use aws_lambda_events::sqs::{SqsEvent, SqsMessage};
+use drover_engine::{Engine, ledger::Index};
 use drover_model::{Hint, Scope};
-use drover_reconcile::{Engine, ledger::Topic};
 use drover_spec::Key;
 use futures::future::join_all;
 use jiff::Timestamp;
@@ -12,11 +12,11 @@ use serde_json::Value;
 use super::by_key;
 use crate::Error;
 
-pub async fn attend(engine: &Engine, payload: Value, deadline: Timestamp) -> Result<Value, Error> {
+pub async fn run_hooks(engine: &Engine, payload: Value, deadline: Timestamp) -> Result<Value, Error> {
     let decode =
         async |message: SqsMessage| (message.message_id.clone().unwrap_or_default(), hints(engine, message).await);
     let messages = join_all(SqsEvent::deserialize(payload)?.records.into_iter().map(decode)).await;
-    Ok(by_key(messages, async |hints| engine.attend(hints, deadline).await).await)
+    Ok(by_key(messages, async |hints| engine.run_hooks(hints, deadline).await).await)
 }
 
 /// An event only says which group to look at. Which instances wait there, and in whose hook, is read from AWS.
@@ -40,6 +40,6 @@ async fn hints(engine: &Engine, message: SqsMessage) -> Result<Vec<Hint<Key>>, E
     else {
         return Err("the message is neither a hint nor a lifecycle action".into());
     };
-    let keys = engine.ledger.members(&Topic::group(&Scope::new(account, region), group)).await?;
+    let keys = engine.ledger.members(&Index::group(&Scope::new(account, region), group)).await?;
     Ok(keys.into_iter().map(Hint::about).collect())
 }

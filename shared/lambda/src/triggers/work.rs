@@ -1,7 +1,7 @@
 //! The work queue: hints about resources, and AWS's events about them.
 
+use drover_engine::{Engine, ledger::Index};
 use drover_model::{Hint, Scope};
-use drover_reconcile::{Engine, ledger::Topic};
 use drover_spec::Key;
 use futures::future::join_all;
 use jiff::Timestamp;
@@ -31,8 +31,8 @@ async fn hints(engine: &Engine, body: Result<Body<Key>, Error>) -> Result<Vec<Hi
         _ => {}
     }
     let topic = match (event.detail["AutoScalingGroupName"].as_str(), event.detail["name"].as_str()) {
-        (Some(group), _) => Topic::group(&scope, group),
-        (None, Some(parameter)) => Topic::parameter(&scope, parameter),
+        (Some(group), _) => Index::group(&scope, group),
+        (None, Some(parameter)) => Index::parameter(&scope, parameter),
         (None, None) => return Err("the event names no group and no parameter".into()),
     };
     let keys = engine.ledger.members(&topic).await?;

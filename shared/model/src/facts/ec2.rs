@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use drover_spec::lifecycle::Trigger;
+use drover_spec::{Tags, lifecycle::Trigger};
 
 use super::{Existence, Facts, aws_states};
-use crate::{aws_error::is_launch_failure, reads::Row};
+use crate::aws_error::is_launch_failure;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct TemplateFacts {
@@ -162,9 +162,10 @@ pub enum Signal {
 }
 
 impl Signal {
-    pub fn of(instance: Option<&Row<InstanceFacts>>, trigger: Trigger) -> Self {
-        let tag = instance.and_then(|row| row.tag(&trigger.signal_tag()));
-        match tag.map(|text| text.trim().to_lowercase()).as_deref() {
+    /// The tags are `None` for an instance that AWS doesn't show yet.
+    pub fn of(instance_tags: Option<&Tags>, trigger: Trigger) -> Self {
+        let tag = instance_tags.and_then(|tags| tags.get(&trigger.signal_tag()));
+        match tag.map(|value| value.text().trim().to_lowercase()).as_deref() {
             Some("success") => Self::Success,
             Some("failure") => Self::Failure,
             Some(_) | None => Self::None,

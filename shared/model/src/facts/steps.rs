@@ -5,9 +5,9 @@ use super::{Facts, aws_states};
 /// What a lifecycle step can claim for an instance.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum ClaimableType {
+    Address,
     Interface,
     Volume,
-    Address,
 }
 
 impl ClaimableType {

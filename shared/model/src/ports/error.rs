@@ -9,7 +9,10 @@ pub enum Error {
     Conflict,
     /// A source can't be read, and asking again won't help until a person acts.
     #[error("this can't be read: {0}")]
-    Unreadable(String),
+    SourceUnreadable(String),
+    /// A stored item can't be decoded. Only its own resource is affected.
+    #[error("reading the stored {item}: {cause}")]
+    Undecodable { item: String, cause: String },
     /// An operator's command makes no sense as things stand.
     #[error("{0}")]
     Refused(String),

@@ -26,3 +26,12 @@ pub trait Sources: Send + Sync {
     /// What the source held after it had the etag `since`, newest first, as far as that is kept.
     async fn written_since(&self, source: &Source, since: &str) -> Result<Vec<Vec<u8>>>;
 }
+
+/// Writing the table's spec items, for `drover apply` and `drover delete`. [`Sources`] reads them.
+#[async_trait]
+pub trait SpecItems: Send + Sync {
+    async fn put(&self, sk: &str, manifest: &str) -> Result<()>;
+
+    /// Deleting an item that isn't there is no error.
+    async fn delete(&self, sk: &str) -> Result<()>;
+}

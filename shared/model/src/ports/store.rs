@@ -23,6 +23,11 @@ pub struct Item {
     pub expires: Option<Timestamp>,
 }
 
+impl Item {
+    /// The format that a store reports for an item which drover didn't write, so that the item hides no other.
+    pub const FOREIGN_FORMAT: u32 = 0;
+}
+
 #[async_trait]
 pub trait Store: Send + Sync {
     async fn get(&self, pk: &str, sk: &str) -> Result<Option<Item>>;

@@ -63,11 +63,11 @@ listings! {
     SecurityGroups: SecurityGroupFacts;
     Interfaces: InterfaceFacts;
     Instances: InstanceFacts;
-    /// Lifecycle hooks, by their group. [`super::Address::row`] makes the rows.
+    /// Lifecycle hooks, by their group. [`super::ItemAddress::row`] makes the rows.
     Hooks: ();
-    /// Scaling policies, by their group. [`super::Address::row`] makes the rows.
+    /// Scaling policies, by their group. [`super::ItemAddress::row`] makes the rows.
     Policies: ();
-    /// Scheduled actions, by their group. [`super::Address::row`] makes the rows.
+    /// Scheduled actions, by their group. [`super::ItemAddress::row`] makes the rows.
     Schedules: ();
     /// By their group, a row for each type of notification. The row's name is the topic.
     Notifications: NotificationFacts;
@@ -81,6 +81,12 @@ impl Part {
     /// Whether AWS can list this for a whole account and region.
     pub fn can_list_all(self) -> bool {
         ![Self::Hooks, Self::Parameters, Self::Snapshots].contains(&self)
+    }
+
+    /// For a part whose rows are found by name: whether this text is an id all the same.
+    pub fn is_id_and_not_name(self, text: &str) -> bool {
+        let is_template_id = |hex: &str| hex.len() == 17 && hex.chars().all(|digit| digit.is_ascii_hexdigit());
+        self == Self::Templates && text.strip_prefix("lt-").is_some_and(is_template_id)
     }
 
     /// How many values one [`Query`] may hold.

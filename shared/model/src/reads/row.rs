@@ -54,12 +54,12 @@ impl<Facts> Row<Facts> {
 
 /// Where a companion is: a named item in a group.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Address {
+pub struct ItemAddress {
     pub group: String,
     pub item: String,
 }
 
-impl Address {
+impl ItemAddress {
     pub fn new(group: impl Into<String>, item: impl Into<String>) -> Self {
         Self { group: group.into(), item: item.into() }
     }

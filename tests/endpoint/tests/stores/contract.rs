@@ -3,13 +3,11 @@
 use std::sync::Arc;
 
 use drover::EmbeddedStore;
+use drover_engine::ledger::{Entry, LastSweep, Ledger};
 use drover_model::ports::{Error, Item, MemoryStore, Store, Version};
-use drover_reconcile::{
-    Ledger,
-    ledger::{FORMAT, Heartbeat},
-};
 use futures::future::join_all;
 use jiff::Timestamp;
+use serde_json::json;
 
 use crate::dynamodb::DynamoDb;
 
@@ -18,7 +16,7 @@ fn item(pk: &str, sk: &str, version: u64) -> Item {
         pk: pk.into(),
         sk: sk.into(),
         version: Version(version),
-        format: FORMAT,
+        format: 1,
         body: format!("\"é{version}\""),
         expires: None,
     }
@@ -29,8 +27,8 @@ async fn contract(store: Arc<dyn Store>) {
     one_of_many_rivals_wins(&*store).await;
     a_partition_is_listed_whole_and_in_order(&*store).await;
 
-    store.put_if(Item { format: FORMAT + 1, ..item("sweep", "last", 1) }, None).await.unwrap();
-    let error = Ledger::new(store, 0).get::<Heartbeat>("last").await.unwrap_err();
+    store.put_if(Item { format: LastSweep::NEWEST_FORMAT + 1, ..item("sweep", "last", 1) }, None).await.unwrap();
+    let error = Ledger::new(store, None, 0).get::<LastSweep>("last").await.unwrap_err();
     assert!(error.to_string().contains("a later drover wrote it"), "{error}");
 }
 
@@ -85,6 +83,15 @@ async fn the_embedded_store_keeps_the_contract_and_its_items() {
 async fn dynamodb_keeps_the_contract() {
     let dynamodb = DynamoDb::start().await;
     contract(Arc::new(dynamodb.table.clone())).await;
+}
+
+#[tokio::test]
+async fn an_item_that_someone_else_put_in_the_table_hides_no_other() {
+    let dynamodb = DynamoDb::start().await;
+    dynamodb.table.put_if(item("record", "ours", 1), None).await.unwrap();
+    dynamodb.call("PutItem", json!({"Item": {"pk": {"S": "record"}, "sk": {"S": "theirs"}}})).await;
+    let formats: Vec<_> = dynamodb.table.list("record").await.unwrap().iter().map(|item| item.format).collect();
+    assert_eq!(formats, [1, Item::FOREIGN_FORMAT]);
 }
 
 #[tokio::test]

@@ -1,4 +1,5 @@
-//! What each released format wrote, in `stored/<format>`, must open in this release. Never edit a store there.
+//! What was written after each change of a format, in `stored/<number>`, must open in this release. Never edit a store
+//! there.
 //!
 //! `table.json` is a scan of DynamoDB, and `store.redb` the embedded store, of one moment in the simulation.
 //! `cloud.json` has the calls that had been made by then, which make the same cloud again.
@@ -6,14 +7,14 @@
 use std::{collections::BTreeSet, fs, path::PathBuf};
 
 use drover::EmbeddedStore;
+
 use drover_model::{
     Phase, Source,
     calls::{Call, GroupCall, LifecycleCall, TemplateCall},
     facts::ClaimableType,
-    ports::{Item, Store},
+    ports::{Item, SpecItems, Store},
     tags::CLAIMABLE_TAG,
 };
-use drover_reconcile::ledger::FORMAT;
 use drover_sim::{Sim, key, minutes, scaling::Tuning, seconds};
 use drover_spec::TagValue;
 use futures::FutureExt;
@@ -23,6 +24,10 @@ use serde_json::{Value, json};
 
 use crate::dynamodb::DynamoDb;
 
+/// The highest number in `stored`. When any entry's format rises, raise this and run `write_the_stores_of_this_release`.
+const LATEST: u32 = 1;
+/// A format that no entry of this release has.
+const LATER_FORMAT: u32 = 1_000;
 const FLEETS: &str = include_str!("../../stored/fleets.yaml");
 const ROLLED: &str = "AutoscalingGroup/rolled";
 const SPEC_KEY: &str = "Schedule/night";
@@ -43,12 +48,12 @@ enum Made {
     Step(LifecycleCall),
 }
 
-fn stored(format: u32, name: &str) -> PathBuf {
-    [env!("CARGO_MANIFEST_DIR"), "stored", &format.to_string(), name].iter().collect()
+fn stored(number: u32, name: &str) -> PathBuf {
+    [env!("CARGO_MANIFEST_DIR"), "stored", &number.to_string(), name].iter().collect()
 }
 
-fn read<T: serde::de::DeserializeOwned>(format: u32, name: &str) -> T {
-    serde_json::from_slice(&fs::read(stored(format, name)).unwrap()).unwrap()
+fn read<T: serde::de::DeserializeOwned>(number: u32, name: &str) -> T {
+    serde_json::from_slice(&fs::read(stored(number, name)).unwrap()).unwrap()
 }
 
 /// With the volumes that `rolled` claims, and nothing else.
@@ -61,8 +66,8 @@ fn empty_cloud() -> Sim {
 }
 
 /// The cloud and the sources as they were, with these items in the store. The queues are empty.
-fn restored(format: u32, items: Vec<Item>) -> Sim {
-    let (mut sim, Journal { calls, until }) = (empty_cloud(), read(format, "cloud.json"));
+fn restored(number: u32, items: Vec<Item>) -> Sim {
+    let (mut sim, Journal { calls, until }) = (empty_cloud(), read(number, "cloud.json"));
     sim.next_sweep = None;
     for (time, made) in calls {
         sim.run_for(time.duration_since(sim.now()));
@@ -89,7 +94,7 @@ fn instances(sim: &Sim, group: &str, version: &str) -> BTreeSet<String> {
 }
 
 fn waiting_steps(sim: &Sim) -> Vec<String> {
-    let waiting = sim.with(async |engine| engine.ledger.waiting(&key(ROLLED), engine.now()).await);
+    let waiting = sim.with(async |engine| engine.waiting_instances(&key(ROLLED)).await);
     waiting.unwrap().into_iter().map(|it| it.step).collect()
 }
 
@@ -114,9 +119,9 @@ fn carries_on(mut sim: Sim) {
 }
 
 /// Every item that the dump has, from `store`.
-async fn load(format: u32, store: &dyn Store) -> Vec<Item> {
+async fn load(number: u32, store: &dyn Store) -> Vec<Item> {
     let mut items = Vec::new();
-    for item in read::<Vec<Value>>(format, "table.json").iter().filter(|it| it["pk"]["S"] != "spec") {
+    for item in read::<Vec<Value>>(number, "table.json").iter().filter(|it| it["pk"]["S"] != "spec") {
         let [pk, sk] = ["pk", "sk"].map(|name| item[name]["S"].as_str().unwrap());
         items.push(store.get(pk, sk).await.unwrap().unwrap());
     }
@@ -125,36 +130,36 @@ async fn load(format: u32, store: &dyn Store) -> Vec<Item> {
 
 #[tokio::test]
 async fn a_released_table_opens_and_its_roll_and_hook_carry_on_with_no_instance_replaced_again() {
-    for format in 1..=FORMAT {
+    for number in 1..=LATEST {
         let dynamodb = DynamoDb::start().await;
-        for item in read::<Vec<Value>>(format, "table.json") {
+        for item in read::<Vec<Value>>(number, "table.json") {
             dynamodb.call("PutItem", json!({"Item": item})).await;
         }
         assert_eq!(dynamodb.table.spec(SPEC_KEY).await.unwrap().unwrap(), SPEC.as_bytes());
-        carries_on(restored(format, load(format, &dynamodb.table).await));
+        carries_on(restored(number, load(number, &dynamodb.table).await));
     }
 }
 
 #[tokio::test]
 async fn a_released_embedded_store_opens_and_carries_on_likewise() {
-    for format in 1..=FORMAT {
+    for number in 1..=LATEST {
         let folder = tempfile::tempdir().unwrap();
         let copy = folder.path().join("store.redb");
-        fs::copy(stored(format, "store.redb"), &copy).unwrap();
-        let items = load(format, &EmbeddedStore::read(&copy).unwrap()).await;
+        fs::copy(stored(number, "store.redb"), &copy).unwrap();
+        let items = load(number, &EmbeddedStore::read(&copy).unwrap()).await;
         let lasting = items.iter().filter(|item| item.expires.is_none());
         let opened = EmbeddedStore::open(&copy).unwrap();
         for item in lasting {
             assert_eq!(opened.get(&item.pk, &item.sk).await.unwrap().as_ref(), Some(item));
         }
-        carries_on(restored(format, items));
+        carries_on(restored(number, items));
     }
 }
 
 #[tokio::test]
 async fn a_table_in_a_later_format_is_left_as_it_is_and_so_is_the_cloud() {
-    let items = load(FORMAT, &EmbeddedStore::read(&stored(FORMAT, "store.redb")).unwrap()).await;
-    let mut sim = restored(FORMAT, items.into_iter().map(|item| Item { format: FORMAT + 1, ..item }).collect());
+    let items = load(LATEST, &EmbeddedStore::read(&stored(LATEST, "store.redb")).unwrap()).await;
+    let mut sim = restored(LATEST, items.into_iter().map(|item| Item { format: LATER_FORMAT, ..item }).collect());
     let before = sim.store().items();
     sim.upload("fleets.yaml", &FLEETS.replace("ami-new", "ami-newer"));
     sim.run_for(minutes(30));
@@ -167,10 +172,10 @@ async fn a_table_in_a_later_format_is_left_as_it_is_and_so_is_the_cloud() {
 async fn an_embedded_store_with_one_item_in_a_later_format_is_refused_and_no_byte_changes() {
     let folder = tempfile::tempdir().unwrap();
     let copy = folder.path().join("store.redb");
-    fs::copy(stored(FORMAT, "store.redb"), &copy).unwrap();
+    fs::copy(stored(LATEST, "store.redb"), &copy).unwrap();
     let store = EmbeddedStore::open(&copy).unwrap();
     let record = store.get("record", ROLLED).await.unwrap().unwrap();
-    store.put_if(Item { pk: "novelty".into(), format: FORMAT + 1, ..record }, None).await.unwrap();
+    store.put_if(Item { pk: "novelty".into(), format: LATER_FORMAT, ..record }, None).await.unwrap();
     drop(store);
     let before = fs::read(&copy).unwrap();
     let error = EmbeddedStore::open(&copy).err().unwrap().to_string();
@@ -180,7 +185,7 @@ async fn an_embedded_store_with_one_item_in_a_later_format_is_refused_and_no_byt
 
 #[tokio::test]
 #[ignore = "run once for a new format"]
-async fn write_the_stores_of_this_format() {
+async fn write_the_stores_of_this_release() {
     let mut sim = empty_cloud();
     sim.upload("fleets.yaml", &FLEETS.replace("ami-new", "ami-old"));
     sim.put(Source::Item(SPEC_KEY.into()), Some(SPEC));
@@ -191,16 +196,16 @@ async fn write_the_stores_of_this_format() {
     }
     sim.run_for(seconds(20));
 
-    fs::create_dir(stored(FORMAT, "")).expect("a format that has no stores yet");
-    let (dynamodb, embedded) = (DynamoDb::start().await, EmbeddedStore::open(&stored(FORMAT, "store.redb")).unwrap());
-    dynamodb.table.put_spec(SPEC_KEY, SPEC).await.unwrap();
+    fs::create_dir(stored(LATEST, "")).expect("a number that has no stores yet");
+    let (dynamodb, embedded) = (DynamoDb::start().await, EmbeddedStore::open(&stored(LATEST, "store.redb")).unwrap());
+    dynamodb.table.put(SPEC_KEY, SPEC).await.unwrap();
     for item in sim.store().items() {
         dynamodb.table.put_if(item.clone(), None).await.unwrap();
         embedded.put_if(item, None).await.unwrap();
     }
     let lines = |all: Vec<Value>| format!("[\n{}\n]", all.iter().map(Value::to_string).collect::<Vec<_>>().join(",\n"));
     let table = dynamodb.call("Scan", json!({})).await["Items"].as_array().unwrap().clone();
-    fs::write(stored(FORMAT, "table.json"), lines(table) + "\n").unwrap();
+    fs::write(stored(LATEST, "table.json"), lines(table) + "\n").unwrap();
     let calls = lines(sim.state().writes.iter().map(|write| json!([write.time, write.call])).collect());
-    fs::write(stored(FORMAT, "cloud.json"), format!("{{\"until\": \"{}\", \"calls\": {calls}}}\n", sim.now())).unwrap();
+    fs::write(stored(LATEST, "cloud.json"), format!("{{\"until\": \"{}\", \"calls\": {calls}}}\n", sim.now())).unwrap();
 }

@@ -117,7 +117,7 @@ fn check(sim: &Sim, at_launch: &Value, nodes: &[Node]) -> Verdict {
     let (group, taken, phase) = (sim.group("web"), taken(sim), sim.phase(GROUP));
     let twice = taken.iter().find(|(_, calls)| calls.len() > 1);
     ensure!(twice.is_none(), "a step ran twice: {twice:?}");
-    let waiting = sim.with(async |engine| engine.ledger.waiting(&key(GROUP), engine.now()).await);
+    let waiting = sim.with(async |engine| engine.waiting_instances(&key(GROUP)).await);
     ensure!(waiting.as_ref().is_ok_and(Vec::is_empty), "instances still wait: {waiting:?}");
     ensure!(phase == Some(Phase::Ready), "the phase is {phase:?}");
     let instances = list(&group["Instances"]);

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use drover_model::{
-    Declaration, Phase,
+    Phase,
     calls::{GroupRules, SecurityGroupCall},
     reads::Part,
 };
@@ -78,11 +78,10 @@ pub fn tell(sim: &mut Sim, mut rng: Rng) -> Verdict {
         ensure!(made <= most, "{action} took effect {made} times");
     }
     if is_removed { gone(sim) } else { present(sim, is_edited) }.map_err(|cause| {
-        let keys = sim.with(async |engine| engine.ledger.by_key::<Declaration>().await).unwrap_or_default().into_keys();
         let headline = |key: drover_spec::Key| {
             format!("\n{key}: {:?}", sim.record(&key.to_string()).and_then(|it| it.status.headline().cloned()))
         };
-        keys.map(headline).fold(cause, |all, line| all + &line)
+        sim.keys().into_iter().map(headline).fold(cause, |all, line| all + &line)
     })
 }
 
@@ -94,9 +93,7 @@ fn gone(sim: &Sim) -> Verdict {
 }
 
 fn present(sim: &Sim, is_edited: bool) -> Verdict {
-    let keys =
-        sim.with(async |engine| engine.ledger.by_key::<Declaration>().await).map_err(|error| error.to_string())?;
-    ensure!(keys.keys().all(|key| sim.phase(&key.to_string()) == Some(Phase::Ready)), "not everything is ready");
+    ensure!(sim.keys().iter().all(|key| sim.phase(&key.to_string()) == Some(Phase::Ready)), "not everything is ready");
     let live = |key| sim.live(key);
     let vpc = live("VPC/shop");
     ensure!(

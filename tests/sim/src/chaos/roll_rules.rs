@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::{
     ensure, is_traced,
-    rolls::{Deed, Terms},
+    rolls::{Interference, Terms},
 };
 use crate::{
     Sim,
@@ -30,7 +30,7 @@ fn units<'a>(instances: impl IntoIterator<Item = &'a Value>) -> i64 {
 
 /// Gives the range in which the base may lie at the end. It widens only where someone scaled the group in a moment
 /// that drover couldn't see, or to a value that could have been drover's own.
-pub fn check(sim: &Sim, terms: &Terms, deeds: &[(Timestamp, Deed)]) -> Result<(i64, i64), String> {
+pub fn check(sim: &Sim, terms: &Terms, interferences: &[(Timestamp, Interference)]) -> Result<(i64, i64), String> {
     let writes = sim.state().writes.clone();
     let mut group_writes = Vec::new();
     for write in &writes {
@@ -42,8 +42,8 @@ pub fn check(sim: &Sim, terms: &Terms, deeds: &[(Timestamp, Deed)]) -> Result<(i
     let near = |a: Timestamp, b: Timestamp| a.duration_since(b).abs() <= BLIND;
     let bases = |now: Timestamp| {
         let (mut lowest, mut highest) = (terms.desired, terms.desired);
-        for (time, deed) in deeds.iter().filter(|(time, _)| *time <= now) {
-            let Deed::Scaled(value) = *deed else { continue };
+        for (time, interference) in interferences.iter().filter(|(time, _)| *time <= now) {
+            let Interference::Scaled(value) = *interference else { continue };
             let is_blind = group_writes.iter().any(|(written, ..)| near(*written, *time)) || near(now, *time);
             let is_unchanged = group_writes.iter().find(|(written, ..)| written > time).is_some_and(|it| {
                 // It was already so, as far as the writes around it tell.
@@ -63,8 +63,13 @@ pub fn check(sim: &Sim, terms: &Terms, deeds: &[(Timestamp, Deed)]) -> Result<(i
     let mut terminated = BTreeSet::new();
     for (now, call, region, group) in &group_writes {
         let (lowest, highest) = bases(*now);
-        let last_word = deeds.iter().rfind(|(time, deed)| time <= now && matches!(deed, Deed::Paused | Deed::Resumed));
-        ensure!(!matches!(last_word, Some((time, Deed::Paused)) if !near(*time, *now)), "rule 7: {call:?} in a pause");
+        let last_word = interferences.iter().rfind(|(time, interference)| {
+            time <= now && matches!(interference, Interference::Paused | Interference::Resumed)
+        });
+        ensure!(
+            !matches!(last_word, Some((time, Interference::Paused)) if !near(*time, *now)),
+            "rule 7: {call:?} in a pause"
+        );
         let instances = list(&group["Instances"]);
         let state = |it: &Value| text(&it["LifecycleState"]).to_owned();
         if is_traced() {
@@ -83,8 +88,10 @@ pub fn check(sim: &Sim, terms: &Terms, deeds: &[(Timestamp, Deed)]) -> Result<(i
                     units(instances.iter().filter(is_ready)) - units([victim]),
                     (lowest - terms.unavailable).max(terms.min_in_service.min(lowest)),
                 );
-                let is_disturbed = deeds.iter().any(|(time, deed)| {
-                    time <= now && near(*time, *now) && matches!(deed, Deed::Lost | Deed::Scaled(_))
+                let is_disturbed = interferences.iter().any(|(time, interference)| {
+                    time <= now
+                        && near(*time, *now)
+                        && matches!(interference, Interference::Lost | Interference::Scaled(_))
                 });
                 ensure!(
                     !is_ready(&victim) || left >= floor || is_disturbed,
@@ -112,7 +119,7 @@ pub fn check(sim: &Sim, terms: &Terms, deeds: &[(Timestamp, Deed)]) -> Result<(i
                 let Some(desired) = fields.desired_capacity.map(|units| i64::from(units.0)) else { continue };
                 let live = units(instances.iter().filter(|it| !state(it).starts_with("Terminating")));
                 let most = (highest + terms.surge.max(HEAVIEST)).max(live);
-                let is_disturbed = deeds.iter().any(|(time, _)| time <= now && near(*time, *now));
+                let is_disturbed = interferences.iter().any(|(time, _)| time <= now && near(*time, *now));
                 ensure!(desired >= lowest, "rule 2: {desired} units were desired at {now}, under the base of {lowest}");
                 ensure!(desired <= most || is_disturbed, "rule 3: {desired} units were desired at {now}, over {most}");
             }

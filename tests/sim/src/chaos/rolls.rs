@@ -1,6 +1,6 @@
 //! One group is given image after image, good and bad, while others scale it and take its instances away.
 
-use drover_model::{ConditionType, Order, Phase, Reason};
+use drover_model::{ConditionType, Phase, Reason};
 use fastrand::Rng;
 use serde_json::{Value, json};
 
@@ -29,7 +29,7 @@ pub struct Terms {
 
 /// What others did, which the rules must allow for.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Deed {
+pub enum Interference {
     Scaled(i64),
     Lost,
     Paused,
@@ -42,7 +42,7 @@ struct Story<'a> {
     terms: Terms,
     /// Each image that was pushed, with the weights of its types.
     pushed: Vec<(String, Vec<i64>)>,
-    deeds: Vec<(jiff::Timestamp, Deed)>,
+    interferences: Vec<(jiff::Timestamp, Interference)>,
 }
 
 pub fn tell(sim: &mut Sim, mut rng: Rng) -> Verdict {
@@ -59,7 +59,7 @@ pub fn tell(sim: &mut Sim, mut rng: Rng) -> Verdict {
         by_refresh: rng.u8(..5) == 0,
         follows_latest: rng.u8(..4) == 0,
     };
-    Story { sim, rng, terms, pushed: Vec::new(), deeds: Vec::new() }.tell()
+    Story { sim, rng, terms, pushed: Vec::new(), interferences: Vec::new() }.tell()
 }
 
 impl Story<'_> {
@@ -91,9 +91,12 @@ impl Story<'_> {
         if self.sim.phase(GROUP) == Some(Phase::Working) {
             self.sim.run_for(minutes(30));
         }
-        let verdict = roll_rules::check(self.sim, &self.terms, &self.deeds).and_then(|bases| self.has_ended(bases));
+        let verdict =
+            roll_rules::check(self.sim, &self.terms, &self.interferences).and_then(|bases| self.has_ended(bases));
         let status = self.sim.record(GROUP).map(|it| it.status.conditions);
-        verdict.map_err(|cause| format!("{cause}\n{:?}\n{:?}\n{:?}\n{status:?}", self.terms, self.pushed, self.deeds))
+        verdict.map_err(|cause| {
+            format!("{cause}\n{:?}\n{:?}\n{:?}\n{status:?}", self.terms, self.pushed, self.interferences)
+        })
     }
 
     fn act(&mut self) {
@@ -111,7 +114,7 @@ impl Story<'_> {
                 let desired = self.rng.i64(self.terms.min..=self.terms.max);
                 let request = json!({"AutoScalingGroupName": "web", "DesiredCapacity": desired});
                 if self.sim.scale_by_hand("SetDesiredCapacity", request).is_ok() {
-                    self.note(Deed::Scaled(desired));
+                    self.note(Interference::Scaled(desired));
                 }
             }
             6 => {
@@ -120,11 +123,11 @@ impl Story<'_> {
                     "TerminateInstanceInAutoScalingGroup",
                     json!({"InstanceId": instance["InstanceId"]}),
                 );
-                self.note(Deed::Lost);
+                self.note(Interference::Lost);
             }
             7 => {
                 self.sim.with(async |engine| engine.pause(&key(GROUP), None, "a test").await).expect("an ideal port");
-                self.note(Deed::Paused);
+                self.note(Interference::Paused);
                 self.sim.run_for(minutes(self.rng.i64(1..15)));
                 self.resume();
             }
@@ -132,21 +135,17 @@ impl Story<'_> {
         }
     }
 
-    fn note(&mut self, deed: Deed) {
-        self.deeds.push((self.sim.now(), deed));
+    fn note(&mut self, interference: Interference) {
+        self.interferences.push((self.sim.now(), interference));
     }
 
     fn resume(&mut self) {
         self.sim.with(async |engine| engine.resume(&key(GROUP), "a test").await).expect("an ideal port");
-        self.note(Deed::Resumed);
+        self.note(Interference::Resumed);
     }
 
     fn approve(&mut self) {
-        if self.sim.record(GROUP).is_some_and(|record| record.awaited_approval().is_some()) {
-            self.sim
-                .with(async |engine| engine.command(&key(GROUP), Order::Approve, "a test").await)
-                .expect("an ideal port");
-        }
+        self.sim.approve_roll(GROUP);
     }
 
     fn push(&mut self, sort: &str) {
@@ -183,12 +182,12 @@ impl Story<'_> {
     fn has_ended(&self, (lowest, highest): (i64, i64)) -> Verdict {
         let (group, phase) = (self.sim.group("web"), self.sim.phase(GROUP));
         // An empty group can't tell a bad image from a good one, and a loss or a refresh can empty a small group.
-        let was = |deed| self.deeds.iter().any(|(_, it)| *it == deed);
+        let was = |interference| self.interferences.iter().any(|(_, it)| *it == interference);
         let is_small = lowest <= roll_rules::HEAVIEST;
         let was_empty = lowest == 0
             || self.terms.desired == 0
-            || was(Deed::Scaled(0))
-            || is_small && (was(Deed::Lost) || self.terms.by_refresh);
+            || was(Interference::Scaled(0))
+            || is_small && (was(Interference::Lost) || self.terms.by_refresh);
         // Its way back may then be bad too, which leaves the roll paused.
         if was_empty && self.sim.condition(GROUP, ConditionType::Ready).reason == Reason::RollPaused {
             return Ok(());

@@ -1,11 +1,11 @@
 //! Looking at the cloud and the ledger.
 
+use drover_engine::{ledger::Record, operator};
 use drover_model::{
-    Condition, ConditionType, Phase,
+    Condition, ConditionType, Declaration, Phase,
     reads::{By, Part, Query},
 };
-use drover_reconcile::ledger::{Reading, Record};
-use drover_spec::kinds::LaunchTemplate;
+use drover_spec::{Key, kinds::LaunchTemplate};
 use serde_json::{Value, json};
 
 use super::{Sim, key};
@@ -50,6 +50,12 @@ impl Sim {
         self.state().writes.drain(..).map(|write| write.call.action()).collect()
     }
 
+    /// The keys that are declared.
+    pub fn keys(&self) -> Vec<Key> {
+        let declarations = self.with(async |engine| engine.ledger.by_key::<Declaration>().await);
+        declarations.expect("an ideal port").readable.into_keys().collect()
+    }
+
     pub fn record(&self, of: &str) -> Option<Record> {
         self.with(async |engine| engine.ledger.get(key(of)).await).expect("an ideal port").map(|stored| stored.entry)
     }
@@ -69,7 +75,8 @@ impl Sim {
 
     /// Every problem of every rejected source, as `drover status` shows it.
     pub fn problems(&self) -> Vec<String> {
-        let readings = self.with(async |engine| engine.ledger.list::<Reading>().await).expect("an ideal port");
-        readings.iter().flat_map(|it| it.problems.iter().map(|problem| format!("{}:{problem}", it.source))).collect()
+        let status = self.with(async |engine| operator::status(&engine.ledger, None, engine.now()).await);
+        let rejected = status.expect("an ideal port").rejected;
+        rejected.iter().flat_map(|it| it.problems.iter().map(|problem| format!("{}:{problem}", it.source))).collect()
     }
 }

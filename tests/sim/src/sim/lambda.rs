@@ -8,8 +8,8 @@ use std::{
     task::{Context, Poll, Wake, Waker},
 };
 
+use drover_engine::{Engine, Failures, ledger::Index};
 use drover_model::{Hint, ports::Result};
-use drover_reconcile::{Engine, Failures, ledger::Topic};
 use drover_spec::Key;
 use futures::{FutureExt, future::LocalBoxFuture};
 use jiff::{SignedDuration, Timestamp};
@@ -107,7 +107,7 @@ impl Sim {
         if let Some((_, polls)) = self.window.take_if(|(end, _)| *end <= now) {
             polls.chunks(POLL_BATCH).for_each(|batch| self.invoke(batch, reconcile));
         }
-        hooks.chunks(BATCH).for_each(|batch| self.invoke(batch, attend));
+        hooks.chunks(BATCH).for_each(|batch| self.invoke(batch, run_hooks));
         if self.next_sweep.is_some_and(|time| time <= now) {
             self.next_sweep = Some(now + SCHEDULE);
             self.invoke(&[], async |engine, _, _| engine.sweep().await.map(|_| Vec::new()).unwrap_or_default());
@@ -176,8 +176,8 @@ async fn reconcile(engine: &Engine, batch: Vec<Work>, deadline: Timestamp) -> Ve
     by_key(engine, batch, async |hints| engine.pass(hints, deadline).await).await
 }
 
-async fn attend(engine: &Engine, batch: Vec<Work>, deadline: Timestamp) -> Vec<bool> {
-    by_key(engine, batch, async |hints| engine.attend(hints, deadline).await).await
+async fn run_hooks(engine: &Engine, batch: Vec<Work>, deadline: Timestamp) -> Vec<bool> {
+    by_key(engine, batch, async |hints| engine.run_hooks(hints, deadline).await).await
 }
 
 async fn by_key(engine: &Engine, batch: Vec<Work>, work: impl AsyncFnOnce(Vec<Hint<Key>>) -> Failures) -> Vec<bool> {
@@ -186,7 +186,7 @@ async fn by_key(engine: &Engine, batch: Vec<Work>, work: impl AsyncFnOnce(Vec<Hi
         messages.push(match work {
             Work::Resource(hint) | Work::Poll(hint) | Work::Hooks(hint) => Ok(vec![hint]),
             Work::Group(name) | Work::Action(name) => {
-                let keys = engine.ledger.members(&Topic::group(&engine.settings.scope, &name)).await;
+                let keys = engine.ledger.members(&Index::group(&engine.settings.scope, &name)).await;
                 keys.map(|keys| keys.into_iter().map(Hint::about).collect())
             }
             other => unreachable!("{other:?} names no key"),
@@ -200,12 +200,13 @@ async fn by_key(engine: &Engine, batch: Vec<Work>, work: impl AsyncFnOnce(Vec<Hi
 }
 
 async fn ingest(engine: &Engine, batch: Vec<Work>, deadline: Timestamp) -> Vec<bool> {
+    let fails = async |hint| !engine.ingest(vec![hint], deadline).await.is_empty();
     let mut failed = Vec::new();
     for work in batch {
         failed.push(match work {
-            Work::Source(hint) => engine.ingest(hint, deadline).await.is_err(),
+            Work::Source(hint) => fails(hint).await,
             Work::Deleted(source, last) => {
-                engine.heed(&last).await.is_err() || engine.ingest(Hint::about(source), deadline).await.is_err()
+                engine.record_keep_requests(&last).await.is_err() || fails(Hint::about(source)).await
             }
             other => unreachable!("{other:?} is not for ingest"),
         });

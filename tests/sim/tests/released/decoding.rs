@@ -2,11 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use drover_model::{Declaration, ports::Result};
-use drover_reconcile::{
+use drover_engine::{
     Engine,
-    ledger::{Begun, Heartbeat, Reading, Record},
+    ledger::{LastSweep, RecentRemoval, Record, SourceStatus},
 };
+use drover_model::{Declaration, ports::Result};
 use drover_sim::{Work, key};
 use drover_spec::{Digest, tree};
 use serde_json::{Value, json};
@@ -26,12 +26,12 @@ async fn read_item(engine: &Engine, item: &Value) -> Result<()> {
             let record = ledger.get::<Record>(sk).await?.unwrap();
             assert_eq!(json!([record.phase, record.status]), json!([body["phase"], body["status"]]), "{sk}");
         }
-        ("source", _) => assert!(ledger.get::<Reading>(sk).await?.is_some()),
-        ("removal", _) => assert!(ledger.get::<Begun>(sk).await?.is_some()),
-        ("sweep", _) => assert!(ledger.get::<Heartbeat>(sk).await?.is_some()),
+        ("source", _) => assert!(ledger.get::<SourceStatus>(sk).await?.is_some()),
+        ("removal", _) => assert!(ledger.get::<RecentRemoval>(sk).await?.is_some()),
+        ("sweep", _) => assert!(ledger.get::<LastSweep>(sk).await?.is_some()),
         ("topic", _) => assert!(ledger.members(&from_json(&item["pk"])).await?.contains(&key(sk))),
         ("history", resource) => assert!(ledger.history(&key(resource)).await?.iter().any(|note| json!(note) == *body)),
-        ("action", group) => drop(ledger.waiting(&key(group), engine.now()).await?),
+        ("action", group) => drop(engine.waiting_instances(&key(group)).await?),
         // These two types are private. A restart reads every hook lease, and a test in `hooks` needs its claim.
         ("attendance" | "claim", _) => {}
         _ => panic!("format 1 has no partition {pk}"),

@@ -30,18 +30,14 @@ fn reasons_keep_their_names() {
     assert_names(REASONS, |reason: Reason| reason);
 }
 
-/// The command line prints a phase with `Debug`.
 #[test]
 fn phases_keep_their_names() {
-    assert_names("Working Waiting Ready Drifted Absent Paused Held Blocked Stalled", |phase: Phase| {
-        format!("{phase:?}")
-    });
+    assert_names("Working Waiting Ready Drifted Absent Paused Held Blocked Stalled", |phase: Phase| phase);
 }
 
-/// The history and the event of a failed action print its result with `Debug`.
 #[test]
 fn lifecycle_results_keep_their_names() {
-    assert_names("Abandon Continue", |verdict: Verdict| format!("{verdict:?}"));
+    assert_names("Abandon Continue", |verdict: Verdict| verdict);
 }
 
 #[test]

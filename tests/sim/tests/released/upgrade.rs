@@ -69,7 +69,7 @@ impl Upgrade {
 
     /// Gives the group the order `Roll`, `Rollback` or `Approve`.
     pub fn order(&self, order: &str) {
-        self.sim.with(async |engine| engine.command(&key(GROUP), from_json(&json!(order)), "a test").await).unwrap();
+        self.sim.with(async |engine| engine.order(&key(GROUP), from_json(&json!(order)), "a test").await).unwrap();
     }
 
     pub fn resume(&self) {

@@ -115,7 +115,7 @@ fn sizes_yield_to_a_scaler_with_the_reason_in_the_plan_and_an_edit_still_applies
         update_by_hand(&sim, json!({"DesiredCapacity": 4, "MaxSize": 9}));
         much_later(&mut sim);
         assert_eq!(json!([sim.group("web")["DesiredCapacity"], sim.group("web")["MaxSize"]]), json!([4, max]));
-        assert_eq!(preview(&sim, &sized(2))[1].left[0].reason, reason);
+        assert_eq!(preview(&sim, &sized(2))[1].ignored[0].reason, reason);
         push(&mut sim, &sized(3));
         assert_eq!(sim.group("web")["DesiredCapacity"], 3);
     }

@@ -1,9 +1,9 @@
+use drover_engine::PlanAction;
 use drover_model::{
     ConditionStatus, ConditionType, EventType, Phase, Reason, Source,
     calls::{Call, TemplateCall},
     reads::Part,
 };
-use drover_reconcile::Action;
 use drover_sim::{key, seconds};
 
 use super::*;
@@ -156,7 +156,7 @@ fn a_preview_shows_what_the_pass_then_does_and_writes_nothing() {
     let store_writes = sim.state().store_writes;
     let previews = preview(&sim, &edited);
     assert_eq!((sim.take_actions().len(), sim.state().store_writes), (0, store_writes));
-    assert_eq!(previews.iter().map(|it| it.action).collect::<Vec<_>>(), [Action::Update; 2]);
+    assert_eq!(previews.iter().map(|it| it.action).collect::<Vec<_>>(), [PlanAction::Update; 2]);
 
     push(&mut sim, &edited);
     for preview in previews {

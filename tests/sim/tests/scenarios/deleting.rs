@@ -1,5 +1,5 @@
 use drover_model::{ConditionType, EventType, Phase, Reason, Source, reads::Part, tags::OWNER_TAG};
-use drover_sim::{key, seconds};
+use drover_sim::seconds;
 
 use super::*;
 
@@ -75,11 +75,9 @@ fn a_resource_is_kept_if_the_last_accepted_or_the_last_written_manifest_says_so(
 #[test]
 fn an_explicit_delete_skips_grace_and_brake() {
     let mut sim = Sim::recorded(1);
-    let item = Source::Item(TEMPLATE.into());
-    sim.put(item.clone(), Some(&template(json!({})).to_string()));
+    sim.apply(&template(json!({})).to_string()).unwrap();
     much_later(&mut sim);
-    sim.put(item, None);
-    sim.with(async |engine| engine.delete(&key(TEMPLATE), "a test").await).unwrap();
+    sim.delete(TEMPLATE).unwrap();
     sim.run_for(seconds(10));
     assert_eq!((sim.take_actions(), sim.phase(TEMPLATE)), (vec!["DeleteLaunchTemplate".into()], None));
 }

@@ -1,5 +1,5 @@
+use drover_engine::{PlanAction, Selection};
 use drover_model::calls::{Call, TemplateCall};
-use drover_reconcile::{Action, Selection};
 use drover_spec::{Kind, print, tree};
 use fastrand::Rng;
 
@@ -75,7 +75,7 @@ fn whatever_was_made_by_hand_is_adopted_with_no_write_but_tags_and_then_planned_
         let mut calls = push(&mut sim, &text);
         calls.sort();
         assert_eq!(calls, ["CreateOrUpdateTags", "CreateTags"], "seed {seed}:\n{text}");
-        assert!(preview(&sim, &text).iter().all(|it| it.action == Action::None), "seed {seed}:\n{text}");
+        assert!(preview(&sim, &text).iter().all(|it| it.action == PlanAction::None), "seed {seed}:\n{text}");
         assert_eq!(export(&sim, Selection::default()).0, text, "seed {seed}");
     }
 }

@@ -40,7 +40,7 @@ pub fn states(sim: &Sim) -> Vec<String> {
 }
 
 pub fn waiting(sim: &Sim) -> Vec<WaitingInstance> {
-    sim.with(async |engine| engine.ledger.waiting(&key(GROUP), engine.now()).await).unwrap()
+    sim.with(async |engine| engine.waiting_instances(&key(GROUP)).await).unwrap()
 }
 
 fn steps(sim: &Sim) -> Vec<LifecycleCall> {

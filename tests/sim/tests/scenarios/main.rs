@@ -1,6 +1,7 @@
 //! One behaviour at a time, on the simulator. The cloud calls on a `Sim::recorded` must equal the scenario's
 //! golden file.
 
+mod batching;
 mod claims;
 mod companions;
 mod converging;
@@ -14,6 +15,7 @@ mod hooks;
 mod machines;
 mod model;
 mod network;
+mod operating;
 mod ownership;
 mod policies;
 mod references;
@@ -26,9 +28,10 @@ mod security_groups;
 mod sources;
 mod stale_reads;
 mod sweeping;
+mod unreadable;
 
+use drover_engine::Preview;
 use drover_model::{ConditionType, Declaration, Reason, Source};
-use drover_reconcile::Preview;
 use drover_sim::{Sim, minutes};
 use serde_json::{Value, json};
 

@@ -1,9 +1,9 @@
+use drover_engine::PlanAction;
 use drover_model::{
     Phase,
     calls::{GatewayCall, InterfaceCall, RouteTableCall, SubnetCall, VpcCall},
     reads::Part,
 };
-use drover_reconcile::Action;
 use drover_spec::{
     Tags,
     kinds::{NetworkInterface, Vpc},
@@ -33,7 +33,7 @@ fn the_example_converges_in_any_order_from_one_file_or_many_with_no_sweep_to_hel
         }
         sim.run_for(minutes(1));
         assert!(all_ready(&sim), "seed {seed}");
-        assert!(preview(&sim, EXAMPLE).iter().all(|it| it.action == Action::None));
+        assert!(preview(&sim, EXAMPLE).iter().all(|it| it.action == PlanAction::None));
     }
 }
 
@@ -41,7 +41,7 @@ fn the_example_converges_in_any_order_from_one_file_or_many_with_no_sweep_to_hel
 fn a_plan_of_the_example_creates_everything() {
     assert_eq!(
         preview(&Sim::recorded(1), EXAMPLE).iter().map(|it| it.action).collect::<Vec<_>>(),
-        [Action::Create; 11]
+        [PlanAction::Create; 11]
     );
 }
 
@@ -186,7 +186,10 @@ fn a_changed_range_or_a_tenancy_other_than_default_is_refused_with_no_write() {
         (with("10.1.0.0/16", "default"), json!(["cidrBlock", "10.0.0.0/16", "10.1.0.0/16"])),
         (with("10.0.0.0/16", "dedicated"), json!(["instanceTenancy", "default", "dedicated"])),
     ] {
-        assert_eq!((&planned(&sim, &text, "VPC/own")[0], preview(&sim, &text)[0].action), (&change, Action::Blocked));
+        assert_eq!(
+            (&planned(&sim, &text, "VPC/own")[0], preview(&sim, &text)[0].action),
+            (&change, PlanAction::Blocked)
+        );
         assert_eq!((push(&mut sim, &text), synced(&sim, "VPC/own").0), (vec![], Reason::Immutable));
     }
 }

@@ -1,7 +1,7 @@
 //! Repairs that wait, so as not to make an incident worse.
 
+use drover_engine::ledger::Note;
 use drover_model::{Actor, EventType, Hint, Phase};
-use drover_reconcile::ledger::Note;
 use drover_sim::{key, seconds};
 
 use super::{rolling::*, *};

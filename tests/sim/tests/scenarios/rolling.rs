@@ -65,7 +65,7 @@ pub fn watch(sim: &mut Sim, length: i64) -> (i64, usize) {
 }
 
 pub fn order(sim: &Sim, order: Order) {
-    sim.with(async |engine| engine.command(&key(GROUP), order, "a test").await).unwrap();
+    sim.with(async |engine| engine.order(&key(GROUP), order, "a test").await).unwrap();
 }
 
 pub fn reason(sim: &Sim) -> (Reason, String) {
@@ -451,7 +451,7 @@ fn a_pause_freezes_a_roll_and_its_timers_and_ends_by_itself() {
 #[test]
 fn a_roll_on_request_replaces_every_instance_even_without_a_rollout() {
     let mut sim = settled(&rolled("ami-1", json!({"rollout": null})));
-    let refusal = sim.with(async |engine| engine.command(&key(GROUP), Order::Rollback, "a test").await).unwrap_err();
+    let refusal = sim.with(async |engine| engine.order(&key(GROUP), Order::Rollback, "a test").await).unwrap_err();
     assert_eq!(refusal.to_string(), "AutoscalingGroup/web has no earlier launch settings on record");
     order(&sim, Order::Roll);
     assert_eq!((watch(&mut sim, 30).1, sim.phase(GROUP), sizes(&sim)), (4, Some(Phase::Ready), json!([4, 4, 4, []])));

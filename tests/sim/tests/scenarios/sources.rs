@@ -95,7 +95,7 @@ fn a_failed_listing_removes_nothing() {
     assert_untouched(&mut sim);
     sim.remove("web.yaml");
     assert_untouched(&mut sim);
-    assert!(sim.condition(GROUP, ConditionType::Synced).message.contains("nothing is removed without a listing"));
+    assert!(sim.condition(GROUP, ConditionType::Synced).message.contains("until every source can be checked"));
     sim.state().faults.no_listing = false;
     much_later(&mut sim);
     assert_eq!(sim.rows(Part::Groups), []);

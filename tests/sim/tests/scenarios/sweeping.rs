@@ -88,7 +88,7 @@ fn with_all_but_the_specs_wiped_every_resource_is_found_again_and_nothing_is_wri
     sim.upload("network.yaml", include_str!("../../../../examples/network.yaml"));
     sim.upload("scaling.yaml", include_str!("../../../../examples/scaling.yaml"));
     much_later(&mut sim);
-    let count = sim.with(async |engine| engine.ledger.list::<Declaration>().await).unwrap().len();
+    let count = sim.keys().len();
     let before = sim.rows(Part::Instances);
     sim.wipe();
     assert_eq!(sim.phase(GROUP), None);

@@ -4,7 +4,7 @@ use aws_sdk_autoscaling::{Client, types as sdk};
 use drover_model::{
     AwsError,
     facts::NotificationFacts,
-    reads::{Address, Query, Row},
+    reads::{ItemAddress, Query, Row},
 };
 use drover_spec::kinds::{LifecycleHook, Policy, Schedule, lifecycle_hook::HookSettings};
 
@@ -21,7 +21,7 @@ pub async fn hooks(scaling: &Client, query: &Query) -> Result<Vec<Row>, AwsError
 }
 
 fn hook_row(group: String, it: sdk::LifecycleHook) -> Decoded<Row> {
-    let address = Address::new(group, required!(it.lifecycle_hook_name));
+    let address = ItemAddress::new(group, required!(it.lifecycle_hook_name));
     let settings = HookSettings {
         lifecycle_transition: it.lifecycle_transition,
         default_result: it.default_result,
@@ -39,7 +39,7 @@ pub async fn policies(scaling: &Client, query: &Query) -> Result<Vec<Row>, AwsEr
 }
 
 fn policy_row(group: String, policy: sdk::ScalingPolicy) -> Decoded<Row> {
-    let (address, arn) = (Address::new(group, required!(policy.policy_name)), text(policy.policy_arn()));
+    let (address, arn) = (ItemAddress::new(group, required!(policy.policy_name)), text(policy.policy_arn()));
     let fields = policy_fields(policy).map_err(|error| error.in_item(&address.item))?;
     Ok(Row { arn, ..address.row(&fields) })
 }
@@ -67,7 +67,7 @@ pub async fn schedules(scaling: &Client, query: &Query) -> Result<Vec<Row>, AwsE
 }
 
 fn schedule_row(group: String, schedule: sdk::ScheduledUpdateGroupAction) -> Decoded<Row> {
-    let address = Address::new(group, required!(schedule.scheduled_action_name));
+    let address = ItemAddress::new(group, required!(schedule.scheduled_action_name));
     let arn = text(schedule.scheduled_action_arn());
     let fields = schedule_fields(schedule).map_err(|error| error.in_item(&address.item))?;
     Ok(Row { arn, ..address.row(&fields) })
@@ -96,5 +96,5 @@ pub async fn notifications(scaling: &Client, query: &Query) -> Result<Vec<Row<No
 
 fn notification_row(group: String, it: sdk::NotificationConfiguration) -> Decoded<Row<NotificationFacts>> {
     let facts = NotificationFacts { notification_type: required!(it.notification_type) };
-    Ok(Address::new(group, required!(it.topic_arn)).row(&()).with_facts(facts))
+    Ok(ItemAddress::new(group, required!(it.topic_arn)).row(&()).with_facts(facts))
 }

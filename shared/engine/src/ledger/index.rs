@@ -1,0 +1,98 @@
+//! Sets of keys, each under a name. A key joins an index before the fact that the index stands for is stored, so an
+//! index may list too much, but never too little.
+
+use drover_model::{Scope, Source, ports::Result};
+use drover_spec::{Digest, Key};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::{Entry, Ledger, SourceStatus, Stored, entry::decode, ignore_conflict};
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Index(String);
+
+/// The item's `pk` and `sk` say everything.
+#[derive(Serialize, Deserialize)]
+pub(super) struct IndexMember;
+
+impl Entry for IndexMember {
+    const PARTITION: &str = "topic";
+}
+
+impl Index {
+    fn named(name: String) -> Self {
+        Self(format!("{}#{name}", IndexMember::PARTITION))
+    }
+
+    /// The keys that a source declares.
+    pub fn source(source: &Source) -> Self {
+        Self::named(format!("source#{}", SourceStatus::sk(source)))
+    }
+
+    /// The keys that refer to `target`.
+    pub fn users(target: &Key) -> Self {
+        Self::named(format!("users#{target}"))
+    }
+
+    /// The keys whose group has this name, which is all that an event gives.
+    pub fn group(scope: &Scope, name: &str) -> Self {
+        Self::named(format!("group#{scope}#{}", Digest::of(name)))
+    }
+
+    /// The keys that a change to the resource with this id may concern. For a group, its companions too.
+    pub fn resource(scope: &Scope, id: &str) -> Self {
+        Self::named(format!("resource#{scope}#{}", Digest::of(id)))
+    }
+
+    /// The keys that follow this SSM parameter.
+    pub fn parameter(scope: &Scope, name: &str) -> Self {
+        Self::named(format!("parameter#{scope}#{}", Digest::of(name)))
+    }
+
+    /// The companions that name their group by this name in AWS.
+    pub(crate) fn companions_by_name(name: Option<&str>) -> Self {
+        Self::digested("companions", json!(name))
+    }
+
+    /// The companions that refer to the group with this manifest name.
+    pub(crate) fn companions_by_reference(namespace: &Option<String>, name: &str) -> Self {
+        Self::digested("companions", json!([namespace, name]))
+    }
+
+    /// The companions that choose their group with a selector.
+    pub(crate) fn companions_by_selector(namespace: &Option<String>) -> Self {
+        Self::digested("companions", json!([namespace]))
+    }
+
+    /// The keys that stand for `kind`, and have the label if one is given.
+    pub(crate) fn labelled(namespace: &Option<String>, kind: &str, label: Option<(&String, &String)>) -> Self {
+        Self::digested("labelled", json!([namespace, kind, label]))
+    }
+
+    /// The keys that have a selector for `kind`.
+    pub(crate) fn selecting(namespace: &Option<String>, kind: &str) -> Self {
+        Self::digested("selecting", json!([namespace, kind]))
+    }
+
+    fn digested(family: &str, subject: Value) -> Self {
+        Self::named(format!("{family}#{}", Digest::of_json(&subject)))
+    }
+}
+
+impl Ledger {
+    /// A member that a later release wrote, of a kind that this one doesn't know, is left out.
+    pub async fn members(&self, index: &Index) -> Result<Vec<Key>> {
+        Ok(self.store.list(&index.0).await?.iter().filter_map(|item| item.sk.parse().ok()).collect())
+    }
+
+    pub(crate) async fn join(&self, index: &Index, key: &Key) -> Result<()> {
+        ignore_conflict(self.save(&mut Stored { pk: index.0.clone(), ..Stored::new(key, IndexMember) }).await)
+    }
+
+    pub(crate) async fn leave(&self, index: &Index, key: &Key) -> Result<()> {
+        match self.store.get(&index.0, &key.to_string()).await? {
+            Some(item) => ignore_conflict(self.delete(&decode::<IndexMember>(&item)?).await),
+            None => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,99 @@
+//! Many resources' declarations and records together, in the forms that the planner takes.
+
+use std::collections::BTreeMap;
+
+use drover_model::{
+    Declaration,
+    ports::{Error, Result},
+};
+use drover_planner::plan::{DeclaredResource, Inventory, LastPass, RelatedResource, RelatedResources};
+use drover_spec::Key;
+use futures::{StreamExt, stream};
+
+use super::Engine;
+use crate::ledger::{Ledger, Record, Stored};
+
+/// A slice of a sweep reads thousands of resources by key.
+const READS_AT_ONCE: usize = 25;
+
+#[derive(Default)]
+pub(super) struct Catalog {
+    pub declarations: BTreeMap<Key, Stored<Declaration>>,
+    pub records: BTreeMap<Key, Stored<Record>>,
+    /// The declarations and records that can't be decoded, by their `sk`.
+    pub undecodable: BTreeMap<String, Error>,
+}
+
+/// A declaration and its record, as the planner takes them.
+pub(super) fn declared<'a>(declaration: &'a Stored<Declaration>, record: Option<&'a Record>) -> DeclaredResource<'a> {
+    let last_pass = record.map(|record| LastPass {
+        is_current: record.is_about(declaration),
+        phase: record.phase,
+        at_provider: &record.status.at_provider,
+        uses: &record.uses,
+        state: &record.state,
+    });
+    DeclaredResource { declaration, last_pass }
+}
+
+impl Catalog {
+    /// Every resource.
+    pub async fn read(ledger: &Ledger) -> Result<Self> {
+        let (declarations, records) = futures::try_join!(ledger.by_key(), ledger.by_key())?;
+        let undecodable = records.undecodable.into_iter().chain(declarations.undecodable).collect();
+        Ok(Self { declarations: declarations.readable, records: records.readable, undecodable })
+    }
+
+    /// Reads these resources too, each by its key. A key that isn't declared adds nothing.
+    pub async fn read_also(&mut self, ledger: &Ledger, keys: &[Key]) -> Result<()> {
+        let mut reads = stream::iter(keys).map(async |key| (key, ledger.resource(key).await)).buffered(READS_AT_ONCE);
+        while let Some((key, read)) = reads.next().await {
+            match read {
+                Ok(None) => {}
+                Ok(Some((declaration, record))) => {
+                    self.declarations.insert(key.clone(), declaration);
+                    self.records.extend(record.map(|record| (key.clone(), record)));
+                }
+                Err(error @ Error::Undecodable { .. }) => drop(self.undecodable.insert(key.to_string(), error)),
+                Err(error) => return Err(error),
+            }
+        }
+        Ok(())
+    }
+
+    pub fn record(&self, key: &Key) -> Option<&Record> {
+        self.records.get(key).map(|record| &record.entry)
+    }
+
+    pub fn resource(&self, key: &Key) -> Option<DeclaredResource<'_>> {
+        Some(declared(self.declarations.get(key)?, self.record(key)))
+    }
+
+    pub fn resources(&self) -> impl Iterator<Item = (&Key, DeclaredResource<'_>)> {
+        self.declarations.iter().map(|(key, declaration)| (key, declared(declaration, self.record(key))))
+    }
+
+    /// Why this key's declaration or record can't be decoded, if one can't.
+    pub fn decoding_error(&self, key: &Key) -> Option<&Error> {
+        self.undecodable.get(&key.to_string())
+    }
+
+    pub fn related(&self, engine: &Engine) -> RelatedResources {
+        self.related_where(engine, |_| true)
+    }
+
+    pub fn related_where(&self, engine: &Engine, is_needed: impl Fn(&Key) -> bool) -> RelatedResources {
+        let needed = self.resources().filter(|(key, _)| is_needed(key));
+        needed.map(|(key, it)| (key.clone(), RelatedResource::of(&engine.settings, &engine.registry, it))).collect()
+    }
+
+    pub fn inventory<'a>(&'a self, engine: &'a Engine, related: &'a RelatedResources) -> Inventory<'a> {
+        Inventory {
+            settings: &engine.settings,
+            registry: &engine.registry,
+            resources: self.resources().collect(),
+            related,
+            undecodable: self.undecodable.keys().map(String::as_str).collect(),
+        }
+    }
+}

@@ -1,0 +1,69 @@
+//! `approve`, in two steps: show what waits, and then approve exactly what was shown.
+
+use drover_model::{Declaration, Order, Reason, RemovalStage, Source, ports::Result};
+use drover_planner::plan::Fate;
+use drover_spec::Key;
+
+use crate::{
+    ledger::Stored,
+    workers::{
+        Engine,
+        catalog::{Catalog, declared},
+    },
+};
+
+/// A roll that waits for a person.
+pub struct WaitingRoll {
+    /// What the roll waits at, and what an approval goes on with.
+    pub message: String,
+    declaration: Stored<Declaration>,
+}
+
+/// A removal that the brake holds.
+pub struct HeldRemoval {
+    pub key: Key,
+    /// The source that the manifest has left.
+    pub source: Source,
+    pub fate: Fate,
+    declaration: Stored<Declaration>,
+}
+
+impl Engine {
+    pub async fn waiting_roll(&self, key: &Key) -> Result<Option<WaitingRoll>> {
+        let Some((declaration, Some(record))) = self.ledger.resource(key).await? else { return Ok(None) };
+        if !record.is_about(&declaration) {
+            return Ok(None);
+        }
+        let awaits_approval = |reason| [Reason::Checkpoint, Reason::RollPaused, Reason::Outdated].contains(&reason);
+        let condition = record.status.conditions.iter().find(|condition| awaits_approval(condition.reason));
+        Ok(condition.map(|condition| WaitingRoll { message: condition.message.clone(), declaration }))
+    }
+
+    /// Fails with a conflict if the declaration has changed since it was shown.
+    pub async fn approve_roll(&self, shown: WaitingRoll, by: &str) -> Result<()> {
+        self.issue_order(shown.declaration, Order::Approve, by).await
+    }
+
+    pub async fn held_removals(&self) -> Result<Vec<HeldRemoval>> {
+        let catalog = Catalog::read(&self.ledger).await?;
+        let related = catalog.related(self);
+        let inventory = catalog.inventory(self, &related);
+        let held = catalog.declarations.iter().filter(|(_, it)| it.removal_stage() == Some(RemovalStage::Held));
+        let describe = |(key, declaration): (&Key, &Stored<Declaration>)| HeldRemoval {
+            key: key.clone(),
+            source: declaration.source.clone(),
+            fate: inventory.fate(declared(declaration, catalog.record(key))),
+            declaration: declaration.clone(),
+        };
+        Ok(held.map(describe).collect())
+    }
+
+    /// Fails with a conflict if the declaration has changed since it was shown.
+    pub async fn approve_removal(&self, shown: HeldRemoval, by: &str) -> Result<()> {
+        let mut declaration = shown.declaration;
+        if let Some(removal) = &mut declaration.removal {
+            removal.stage = RemovalStage::Approved;
+        }
+        self.submit(declaration, by, "approved the removal").await
+    }
+}

@@ -1,0 +1,41 @@
+//! Where a resource stands, in one line.
+
+use std::collections::BTreeMap;
+
+use drover_model::{Condition, Declaration, Generation, Phase, Reason, RollProgress};
+use drover_spec::Key;
+
+use crate::ledger::{Record, Stored};
+
+pub type Summaries = BTreeMap<Key, Summary>;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Summary {
+    pub phase: Phase,
+    pub message: String,
+    /// Of a roll that is under way.
+    pub rollout: Option<RollProgress>,
+    /// So that an edit which is applied at once still makes a new summary.
+    generation: Generation,
+}
+
+impl Summary {
+    pub fn new(phase: Phase, message: impl Into<String>) -> Self {
+        Self { phase, message: message.into(), rollout: None, generation: Generation::default() }
+    }
+
+    pub(super) fn of(declaration: &Stored<Declaration>, record: Option<&Record>) -> Self {
+        let Some(record) = record.filter(|record| record.is_about(declaration)) else {
+            return Self::new(Phase::Working, "queued; drover has yet to look at it");
+        };
+        let message = match record.status.headline().filter(|condition| !condition.message.is_empty()) {
+            // The phase says "Stalled" already.
+            Some(Condition { reason: Reason::Stalled, message, .. }) => message.clone(),
+            Some(Condition { reason, message, .. }) => format!("{reason}: {message}"),
+            None if record.phase == Phase::Working => "taking in a change to a resource that it refers to".into(),
+            None => String::new(),
+        };
+        let rollout = record.status.rollout.filter(|progress| !progress.stage.has_ended());
+        Self { phase: record.phase, message, rollout, generation: declaration.generation }
+    }
+}

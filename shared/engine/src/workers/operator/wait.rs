@@ -1,0 +1,213 @@
+//! `wait`: whether the deployment has come as far as a pipeline needs. The caller polls.
+
+use std::{collections::BTreeMap, fmt, mem};
+
+use drover_model::{
+    Phase, Source,
+    ports::{Error, Result},
+};
+use drover_planner::plan::exports;
+use drover_spec::{Digest, Key, Manifest};
+use futures::future::try_join_all;
+
+use super::{Summaries, Summary, not_declared};
+use crate::{
+    ledger::{Index, Record, SourceStatus},
+    workers::{AT_ONCE, Engine, ingest::unread_sources},
+};
+
+/// What to wait for.
+#[derive(Default)]
+pub struct WaitGoal {
+    /// The texts that the deployment must have accepted first.
+    texts: Vec<AwaitedText>,
+    /// The sources that had changes unread when the wait began. They may be about these keys.
+    unread: Vec<Source>,
+    /// Each key with the manifest that it must come to have, if that is known. The wait then covers its users too.
+    keys: BTreeMap<Key, Option<Manifest>>,
+}
+
+struct AwaitedText {
+    digest: Digest,
+    /// Where the text was put, if that is known.
+    source: Option<Source>,
+}
+
+pub enum WaitProgress {
+    /// The deployment rejected a source that the wait is about.
+    Rejected(Box<SourceStatus>),
+    /// `result` is `None` while it is worth waiting on.
+    Resources { summaries: Summaries, result: Option<WaitResult> },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum WaitResult {
+    Done,
+    Failed,
+    NeedsPerson,
+}
+
+/// Why a look ends before it has every summary.
+enum Interruption {
+    Rejected(Box<SourceStatus>),
+    Error(Error),
+}
+
+impl From<Error> for Interruption {
+    fn from(error: Error) -> Self {
+        Self::Error(error)
+    }
+}
+
+impl WaitGoal {
+    /// Waits for these keys as they are declared now.
+    pub fn of_keys(keys: impl IntoIterator<Item = Key>) -> Self {
+        Self { keys: keys.into_iter().map(|key| (key, None)).collect(), ..Self::default() }
+    }
+
+    /// Waits for the deployment to accept this text, and then for its manifests and their users.
+    pub fn add_text(&mut self, text: &[u8], source: Option<Source>, manifests: impl IntoIterator<Item = Manifest>) {
+        self.texts.push(AwaitedText { digest: Digest::of(text), source });
+        self.keys.extend(manifests.into_iter().map(|manifest| (manifest.key(), Some(manifest))));
+    }
+
+    /// Waits first for every source that has a change unread at this moment.
+    pub async fn after_unread_sources(self, engine: &Engine) -> Result<Self> {
+        Ok(Self { unread: list_unread(engine).await?, ..self })
+    }
+
+    pub fn keys(&self) -> impl Iterator<Item = &Key> {
+        self.keys.keys()
+    }
+
+    pub async fn look(&mut self, engine: &Engine) -> Result<WaitProgress> {
+        match self.summaries(engine).await {
+            Ok(summaries) => Ok(WaitProgress::Resources { result: result_of(&summaries), summaries }),
+            Err(Interruption::Rejected(status)) => Ok(WaitProgress::Rejected(status)),
+            Err(Interruption::Error(error)) => Err(error),
+        }
+    }
+
+    async fn summaries(&mut self, engine: &Engine) -> Result<Summaries, Interruption> {
+        self.drop_what_has_been_read(engine).await?;
+        if !self.unread.is_empty() || !self.texts.is_empty() {
+            let unread = Summary::new(Phase::Working, "waiting for the deployment to read the manifest");
+            return Ok(self.keys().map(|key| (key.clone(), unread.clone())).collect());
+        }
+        let mut summaries = Summaries::new();
+        for keys in Vec::from_iter(&self.keys).chunks(2 * AT_ONCE) {
+            let found =
+                try_join_all(keys.iter().map(|(key, manifest)| look_at(engine, key, manifest.as_ref()))).await?;
+            // A user that lags behind any one of its targets is still working.
+            for (key, summary) in found.into_iter().flatten() {
+                if summaries.get(&key).is_none_or(|earlier| earlier.phase != Phase::Working) {
+                    summaries.insert(key, summary);
+                }
+            }
+        }
+        Ok(summaries)
+    }
+
+    async fn drop_what_has_been_read(&mut self, engine: &Engine) -> Result<(), Interruption> {
+        if !self.unread.is_empty() {
+            let still_unread = list_unread(engine).await?;
+            self.unread.retain(|source| still_unread.contains(source));
+        }
+        if self.texts.is_empty() {
+            return Ok(());
+        }
+        // The text may be in any source, so this can't do without one's status.
+        let statuses = engine.ledger.list::<SourceStatus>().await?.all()?;
+        for text in mem::take(&mut self.texts) {
+            let of_text = statuses.values().filter(|it| !it.unfinished && it.digest.as_ref() == Some(&text.digest));
+            // A copy of an accepted file stands rejected beside it.
+            match of_text.min_by_key(|status| status.problems.len()) {
+                Some(status) => check_accepted(status)?,
+                None => self.texts.push(text),
+            }
+        }
+
+        if let Some(AwaitedText { digest, source: Some(source) }) = self.texts.first() {
+            let present = engine.ports.sources.read(source).await?.map(|content| Digest::of(content.bytes));
+            if present.as_ref() != Some(digest) {
+                return Err(changed_again(source));
+            }
+        }
+        Ok(())
+    }
+}
+
+/// The summary of one key. If its `manifest` is known, also those of its users.
+async fn look_at(engine: &Engine, key: &Key, manifest: Option<&Manifest>) -> Result<Vec<(Key, Summary)>, Interruption> {
+    let ledger = &engine.ledger;
+    let resource = ledger.resource(key).await?;
+    let declaration = resource.as_ref().map(|(declaration, _)| declaration);
+    if manifest.is_some() && declaration.map(|declaration| &declaration.manifest) != manifest {
+        return Err(changed_again(key));
+    }
+    if manifest.is_none() && declaration.is_none_or(|declaration| declaration.removal.is_none()) {
+        let source = declaration.map_or(Source::Item(key.to_string()), |declaration| declaration.source.clone());
+        if let Some(status) = ledger.get::<SourceStatus>(SourceStatus::sk(&source)).await?.filter(|it| !it.unfinished) {
+            check_accepted(&status)?;
+        }
+    }
+    let Some((declaration, record)) = resource else {
+        for status in ledger.list::<SourceStatus>().await?.readable.values().filter(|it| it.mentions.contains(key)) {
+            check_accepted(status)?;
+        }
+        let last_note = ledger.history(key).await?.pop().ok_or_else(|| not_declared(key))?;
+        return Ok(vec![(key.clone(), Summary::new(Phase::Absent, last_note.what))]);
+    };
+
+    let summary = Summary::of(&declaration, record.as_deref());
+    let mut found = Vec::new();
+    if let (Some(_), Some(record)) = (manifest, &record) {
+        found = summaries_of_users(engine, key, record, summary.phase).await?;
+    }
+    found.insert(0, (key.clone(), summary));
+    Ok(found)
+}
+
+async fn summaries_of_users(engine: &Engine, key: &Key, target: &Record, phase: Phase) -> Result<Vec<(Key, Summary)>> {
+    let offered = exports(&target.status.at_provider).as_ref().map(Digest::of_json);
+    let mut summaries = Vec::new();
+    for user in engine.ledger.members(&Index::users(key)).await?.into_iter().filter(|user| user != key) {
+        let Some((declaration, Some(record))) = engine.ledger.resource(&user).await? else { continue };
+        let Some(taken) = record.uses.get(key).filter(|_| declaration.is_wanted()) else { continue };
+        let summary = if phase != Phase::Working && *taken == offered {
+            Summary::of(&declaration, Some(&record))
+        } else {
+            Summary::new(Phase::Working, format!("waiting to take in the change to {key}, which it refers to"))
+        };
+        summaries.push((user, summary));
+    }
+    Ok(summaries)
+}
+
+/// Resources that only wait for others don't delay bad news: what they wait for may be the one that failed.
+fn result_of(summaries: &Summaries) -> Option<WaitResult> {
+    let any = |phases: &[Phase]| summaries.values().any(|summary| phases.contains(&summary.phase));
+    if any(&[Phase::Stalled, Phase::Blocked]) {
+        Some(WaitResult::Failed)
+    } else if any(&[Phase::Working]) {
+        None
+    } else if any(&[Phase::Held, Phase::Paused]) {
+        Some(WaitResult::NeedsPerson)
+    } else if any(&[Phase::Waiting]) {
+        None
+    } else {
+        Some(WaitResult::Done)
+    }
+}
+
+async fn list_unread(engine: &Engine) -> Result<Vec<Source>> {
+    Ok(unread_sources(&engine.ports.sources.list().await?, &engine.ledger.list().await?))
+}
+
+fn check_accepted(status: &SourceStatus) -> Result<(), Interruption> {
+    if status.is_rejected() { Err(Interruption::Rejected(Box::new(status.clone()))) } else { Ok(()) }
+}
+
+fn changed_again(what: impl fmt::Display) -> Interruption {
+    Error::Refused(format!("{what} has been changed again by someone else")).into()
+}

@@ -1,0 +1,125 @@
+//! What a pass tells people: events, and notes in the history.
+
+use std::mem;
+
+use drover_model::{Actor, Cause, Change, ConditionType, EventType, Phase, Reason, RollStage};
+use drover_planner::plan::{Plan, PlanAction};
+
+use super::Pass;
+use crate::{
+    ledger::{Note, Record},
+    workers::harness::Task,
+};
+
+impl Pass<'_> {
+    /// Notes who changed the resource, with the drift that the first look after that finds.
+    pub(super) async fn note_actors(&self, task: &mut Task<Self>, plan: &Plan) {
+        let actors = mem::take(&mut task.job.actors);
+        let differences = plan.changes.iter().chain(plan.reported_drift().map(|drift| &drift.change));
+        // A plan's change goes from the live value to the spec's, and the actor's went the other way.
+        let reversed = |it: &Change| Change { before: it.after.clone(), after: it.before.clone(), ..it.clone() };
+        let changes: Vec<_> = differences.filter(|change| change.cause == Cause::Drift).map(reversed).collect();
+        // A companion hears of every call about its group, and most of those don't concern it.
+        if changes.is_empty() && self.engine.registry.relations(task.key.kind).is_companion() {
+            return;
+        }
+        for Actor { arn, action } in actors {
+            let note = Note::new(self.engine.now(), arn, format!("called {action}"));
+            self.engine.ledger.note(&task.key, Note { changes: changes.clone(), ..note }).await;
+        }
+    }
+
+    /// `actions` are those of the calls that AWS accepted.
+    pub(super) async fn report_calls(&self, task: &Task<Self>, plan: &Plan, actions: &[String]) {
+        let drift: Vec<_> = plan.changes.iter().filter(|change| change.cause == Cause::Drift).cloned().collect();
+        let verb = match plan.action {
+            PlanAction::Create => "created",
+            PlanAction::Delete => "deleting",
+            PlanAction::Update | PlanAction::None | PlanAction::Blocked if drift.is_empty() => "updated",
+            PlanAction::Update | PlanAction::None | PlanAction::Blocked => "repaired drift",
+        };
+        let what = plan.operation.clone().unwrap_or_else(|| format!("{verb} ({})", actions.join(", ")));
+        if !drift.is_empty() {
+            self.publish(task, EventType::Drifted, &what, drift).await;
+        }
+        self.engine.note(&task.key, what, plan.changes.clone()).await;
+    }
+
+    /// Tells of a roll's new stage, of a new phase, and of new drift that stays.
+    pub(super) async fn report_status(&self, task: &Task<Self>, plan: &Plan) {
+        let (before, after) = (&task.job.before, &task.entry.entry);
+        let headline = after.status.headline();
+        let (reason, message) = headline.map_or((Reason::Available, ""), |it| (it.reason, &it.message));
+        tracing::info!(key = %task.key, phase = %after.phase, generation = after.status.observed_generation.0, "{message}");
+        self.report_roll(task, message).await;
+
+        let Some(News { event, word }) =
+            drift_news(before, after, reason).or_else(|| phase_news(before, after, reason))
+        else {
+            return;
+        };
+        let changes: Vec<_> = plan.reported_drift().map(|drift| drift.change.clone()).collect();
+        if let Some(event) = event {
+            self.publish(task, event, message, changes.clone()).await;
+        }
+        let what = if message.is_empty() { word.into() } else { format!("{word}: {message}") };
+        self.engine.note(&task.key, what, changes).await;
+    }
+
+    async fn report_roll(&self, task: &Task<Self>, message: &str) {
+        let announced = task.entry.announced_stage;
+        let Some(stage) = task.entry.status.rollout.map(|it| it.stage).filter(|stage| announced != Some(*stage)) else {
+            return;
+        };
+        let was_waiting = matches!(announced, Some(RollStage::Checkpoint | RollStage::Paused));
+        let event =
+            if stage == RollStage::Rolling && !was_waiting { EventType::RollStarted } else { EventType::Roll(stage) };
+        self.publish(task, event, message, Vec::new()).await;
+        let mut what = event.to_string().to_lowercase();
+        if stage == RollStage::RollingBack {
+            what = format!("{what}: {message}");
+        }
+        self.engine.note(&task.key, what, Vec::new()).await;
+    }
+
+    async fn publish(&self, task: &Task<Self>, event: EventType, message: &str, changes: Vec<Change>) {
+        self.engine.publish(event, &task.key, task.job.declaration.generation, message, changes).await;
+    }
+}
+
+struct News {
+    event: Option<EventType>,
+    /// How the note in the history begins.
+    word: &'static str,
+}
+
+fn drift_news(before: &Record, after: &Record, reason: Reason) -> Option<News> {
+    let synced =
+        |record: &Record| record.status.condition(ConditionType::Synced).map(|it| (it.reason, it.message.clone()));
+    if synced(before) == synced(after) {
+        return None;
+    }
+    let table = [
+        (Reason::Drifted, EventType::Drifted, "drifted"),
+        (Reason::ScaleInPending, EventType::ScaleInPending, "drifted"),
+        (Reason::Contested, EventType::Contested, "contested"),
+    ];
+    table.into_iter().find(|row| row.0 == reason).map(|(_, event, word)| News { event: Some(event), word })
+}
+
+fn phase_news(before: &Record, after: &Record, reason: Reason) -> Option<News> {
+    if before.phase == after.phase && before.status.observed_generation == after.status.observed_generation {
+        return None;
+    }
+    // A roll and drift have events of their own.
+    let has_own_event = [Reason::RolledBack, Reason::Checkpoint, Reason::RollPaused, Reason::Drifted].contains(&reason);
+    let (event, word) = match after.phase {
+        Phase::Ready => (Some(EventType::Ready), "ready"),
+        Phase::Stalled => (Some(EventType::Stalled), "stalled"),
+        Phase::Blocked => ((!has_own_event).then_some(EventType::Blocked), "blocked"),
+        Phase::Held => ((!has_own_event).then_some(EventType::Held), "held"),
+        Phase::Absent => (None, "absent"),
+        Phase::Working | Phase::Waiting | Phase::Drifted | Phase::Paused => return None,
+    };
+    Some(News { event, word })
+}

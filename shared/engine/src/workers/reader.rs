@@ -1,0 +1,88 @@
+//! Running pure planning to its end, by reading from the cloud whatever it turns out to need.
+
+use std::collections::BTreeSet;
+
+use drover_model::{AwsError, ErrorClass, Reason, ports::Result};
+use drover_planner::plan::{Answer, Need, Obstacle, Request, Snapshot};
+use futures::future::join_all;
+use jiff::{SignedDuration, Timestamp};
+
+use super::{AT_ONCE, Engine};
+
+pub(super) struct Reader<'a> {
+    engine: &'a Engine,
+    snapshot: Snapshot,
+    deadline: Option<Timestamp>,
+    /// A sweep lists a part whenever AWS can. Once it is throttled, it leaves the account's allowance to others.
+    is_sweep: bool,
+    /// Once this is set, no more requests are made, and every plan that needs one stops here.
+    given_up: Option<Obstacle>,
+}
+
+impl<'a> Reader<'a> {
+    pub fn new(engine: &'a Engine) -> Self {
+        Self { engine, snapshot: Snapshot::default(), deadline: None, is_sweep: false, given_up: None }
+    }
+
+    /// Near the deadline, a plan that needs another read waits for the next invocation instead.
+    pub fn until(engine: &'a Engine, deadline: Timestamp) -> Self {
+        Self { deadline: Some(deadline), ..Self::new(engine) }
+    }
+
+    pub fn for_sweep(engine: &'a Engine) -> Self {
+        Self { is_sweep: true, ..Self::new(engine) }
+    }
+
+    /// Runs `plan` on every input until none lacks a read. The needs of all inputs are fetched together.
+    pub async fn answer<Input, T>(
+        &mut self,
+        inputs: &[Input],
+        plan: impl Fn(&Input, &Snapshot) -> Result<T, Vec<Need>>,
+    ) -> Vec<T> {
+        let mut results: Vec<Option<T>> = inputs.iter().map(|_| None).collect();
+        loop {
+            let mut needs = BTreeSet::new();
+            for (input, result) in inputs.iter().zip(&mut results).filter(|(_, result)| result.is_none()) {
+                match plan(input, &self.snapshot) {
+                    Ok(planned) => *result = Some(planned),
+                    Err(more) => needs.extend(more),
+                }
+            }
+            if needs.is_empty() {
+                return results.into_iter().flatten().collect();
+            }
+            for requests in Request::merge(needs, self.is_sweep).chunks(AT_ONCE) {
+                self.fetch(requests).await;
+            }
+        }
+    }
+
+    async fn fetch(&mut self, requests: &[Request]) {
+        if self.deadline.is_some_and(|deadline| !self.engine.has_time(deadline)) {
+            let message = "reading AWS took until the deadline; looking again";
+            self.given_up.get_or_insert(Obstacle::sleep(SignedDuration::from_secs(1), Reason::Propagating, message));
+        }
+        if let Some(obstacle) = &self.given_up {
+            requests.iter().for_each(|request| self.snapshot.insert(request.clone(), Err(obstacle.clone())));
+            return;
+        }
+        let answers = join_all(requests.iter().map(|request| self.send(request))).await;
+        for (request, answer) in requests.iter().zip(answers) {
+            if let Err(error) = &answer
+                && self.is_sweep
+                && error.is(ErrorClass::Throttled)
+            {
+                self.given_up.get_or_insert(Obstacle::Failed(error.clone()));
+            }
+            self.snapshot.insert(request.clone(), answer.map_err(Obstacle::Failed));
+        }
+    }
+
+    async fn send(&self, request: &Request) -> Result<Answer, AwsError> {
+        let cloud = &self.engine.ports.cloud;
+        Ok(match request {
+            Request::List(scope, query) => Answer::Rows(cloud.list(scope, query).await?.into()),
+            Request::Describe(scope, query) => Answer::Detail(cloud.describe(scope, query).await?.into()),
+        })
+    }
+}

@@ -1,0 +1,99 @@
+//! What the roll is told about a group's spec, and how its reads are answered.
+
+use drover_model::{
+    facts::{GroupInstance, RefreshFacts, Signal},
+    reads::{HealthyInstances, Instances, LastActivity, Lookup, Refreshes, WarmPoolInstances},
+};
+use drover_spec::{
+    Fields, ManagementPolicy,
+    kinds::{AutoscalingGroup, LaunchTemplate, autoscaling_group::TemplateChoice},
+    lifecycle::Trigger,
+    tree::Path,
+};
+use jiff::Timestamp;
+use serde::Deserialize;
+
+use super::attached;
+use crate::{
+    kinds::launch_template,
+    lifecycle::spare_claims,
+    plan::{Context, Stop, compared_paths, read_together},
+    rollout::{BalancerHealth, LAUNCH_FIELDS, LaunchFailure, RollContext, RollReads, VersionContents, VersionId},
+};
+
+pub(super) fn roll_context<'a>(cx: &'a Context<'a>) -> RollContext<'a> {
+    let spec = &cx.manifest.spec;
+    let version_is_by_reference =
+        cx.manifest.links().iter().any(|link| link.reference.target == LaunchTemplate::KIND && link.version.is_none());
+    RollContext {
+        key: cx.manifest.key(),
+        rollout: spec.rollout.as_ref(),
+        refresh: Option::deserialize(cx.manifest_field("instanceRefresh")).ok().flatten(),
+        may_update: spec.allows(ManagementPolicy::Update),
+        enforces_launch: LAUNCH_FIELDS.iter().any(|field| cx.enforces(field)),
+        follows_alias: !version_is_by_reference,
+        drops_mixed_fields: drops_mixed_fields(cx),
+        suspended_processes: Vec::deserialize(cx.manifest_field("suspendedProcesses")).unwrap_or_default(),
+        order: cx.orders.last,
+        has_applied_spec: !cx.state.applied.is_null(),
+        is_being_created: cx.state.is_being_created,
+        last_write: cx.state.last_write,
+        now: cx.now,
+        clock: cx.clock,
+        reads: cx,
+    }
+}
+
+fn drops_mixed_fields(cx: &Context) -> bool {
+    let declared = cx.manifest_field("mixedInstancesPolicy");
+    // The spec may name the template by reference, so the template's own fields don't count.
+    let is_dropped =
+        |path: &Path| path.get(&declared).is_null() && !path.is_within("launchTemplate.launchTemplateSpecification");
+    !declared.is_null() && compared_paths(&cx.state.applied["mixedInstancesPolicy"]).iter().any(is_dropped)
+}
+
+impl RollReads for Context<'_> {
+    fn locate_version(&self, choice: &TemplateChoice) -> Result<Option<VersionId>, Stop> {
+        launch_template::locate(self, choice)
+    }
+
+    fn version_contents(&self, version: &VersionId) -> Result<Option<VersionContents>, Stop> {
+        launch_template::contents(self, version)
+    }
+
+    fn warm_pool(&self, group: &str) -> Result<Option<&[GroupInstance]>, Stop> {
+        if !self.is_thorough {
+            return Ok(None);
+        }
+        Ok(Some(self.reads.detail(WarmPoolInstances { group: group.into() })?))
+    }
+
+    fn refreshes(&self, group: &str) -> Result<&[RefreshFacts], Stop> {
+        Ok(self.reads.detail(Refreshes { group: group.into() })?)
+    }
+
+    fn failed_launch(&self, group: &str, since: Option<Timestamp>) -> Result<Option<LaunchFailure>, Stop> {
+        let newest = self.reads.detail(LastActivity { group: group.into() })?.as_ref();
+        let failure = newest.filter(|activity| activity.has_failed() && Some(activity.started) >= since);
+        Ok(failure.map(|activity| LaunchFailure {
+            message: activity.message.clone(),
+            may_pass: activity.failure_may_pass() || self.manifest_field("ignoreFailedScalingActivities") == true,
+        }))
+    }
+
+    /// drover can't read the health of a VPC Lattice target group.
+    fn balancer_health(&self, group: &AutoscalingGroup) -> Result<BalancerHealth, Stop> {
+        let balancers = attached::balancers(group).into_iter().filter(|id| !id.contains(":vpc-lattice:"));
+        let healthy = read_together(balancers.map(|id| self.reads.detail(HealthyInstances { balancer: id.clone() })))?;
+        Ok(BalancerHealth(healthy.into_iter().map(|ids| ids.iter().cloned().collect()).collect()))
+    }
+
+    fn launch_signal(&self, instance: &str) -> Result<Signal, Stop> {
+        Ok(Signal::of(self.reads.row::<Instances>(Lookup::Id(instance))?.map(|row| &row.tags), Trigger::Launch))
+    }
+
+    fn spare_claims(&self, zones: &[String]) -> Result<Option<u32>, Stop> {
+        let Some(lifecycle) = &self.manifest.spec.lifecycle else { return Ok(None) };
+        spare_claims(&self.reads, lifecycle, zones)
+    }
+}

@@ -1,0 +1,63 @@
+//! How a group names its templates.
+
+use drover_spec::{
+    reference,
+    tree::{self, Path},
+};
+use serde_json::Value;
+
+use crate::{
+    kinds::launch_template,
+    plan::{Context, Diff, Overlay, Stop},
+    rollout::{MAIN_TEMPLATE_PLACES, OVERRIDE_TEMPLATE_PLACE, TemplatePlace},
+};
+
+/// Leaves each choice in `target` with one name, as AWS wants it.
+pub(super) fn name_once(spec: &Value, diff: &Diff, target: &mut Value) {
+    for TemplatePlace { path: place, id, name } in MAIN_TEMPLATE_PLACES {
+        // Another template is named as the spec names it: the old one's other name and version don't carry over.
+        if diff.touches(&format!("{place}.{id}")) || diff.touches(&format!("{place}.{name}")) {
+            Path::from(place).set(target, Path::from(place).get(spec).clone());
+        } else if let Some(choice) = target.pointer_mut(&pointer(place)).and_then(Value::as_object_mut)
+            && choice.contains_key(id)
+        {
+            choice.remove(name);
+        }
+    }
+}
+
+fn pointer(dotted: &str) -> String {
+    format!("/{}", dotted.replace('.', "/"))
+}
+
+/// AWS answers with a template's id and its name. The overrides are compared whole, so there the one that the spec
+/// doesn't use is dropped.
+pub(super) fn name_as_declared(declared: &Value, live: &mut Value) {
+    tree::each(live, OVERRIDE_TEMPLATE_PLACE.path, &mut |choice, pointer| {
+        let is_by_name = declared.pointer(pointer).is_some_and(|choice| choice["launchTemplateName"].is_string());
+        if let Some(choice) = choice.as_object_mut().filter(|choice| choice.contains_key("launchTemplateId")) {
+            choice.remove(if is_by_name { "launchTemplateId" } else { "launchTemplateName" });
+        }
+    });
+}
+
+/// A version that comes from a reference need not replace one with equal data.
+pub(super) fn equal_version_overlay(cx: &Context, declared: &Value, live: &Value) -> Result<Option<Overlay>, Stop> {
+    let links = reference::links(cx.manifest.kind, &cx.manifest.spec.for_provider);
+    for TemplatePlace { path: place, id, .. } in MAIN_TEMPLATE_PLACES {
+        let is_implied =
+            links.iter().any(|link| link.pointer == pointer(&format!("{place}.{id}")) && link.version.is_none());
+        let [wanted, live] = [declared, live].map(|fields| Path::from(place).get(fields));
+        if let [Some(template), Some(new), Some(old)] =
+            [&live[id], &wanted["version"], &live["version"]].map(Value::as_str)
+            && is_implied
+            && wanted[id] == template
+            && new != old
+            && old.parse::<u32>().is_ok()
+            && launch_template::are_alike(cx, template, [new, old])?
+        {
+            return Ok(Some(Overlay::even_on_edits(&format!("{place}.version"), "both versions hold the same data")));
+        }
+    }
+    Ok(None)
+}

@@ -1,0 +1,123 @@
+//! What a kind may look at while it plans.
+
+use drover_model::{
+    Declaration, Orders, PausableTime, Reason, Settings,
+    reads::{Detail, ItemAddress, Row},
+};
+use drover_spec::{Key, Kind, Manifest, tree};
+use jiff::Timestamp;
+use serde_json::{Value, json};
+
+use super::{Observation, PlanInput, PlanState, Reads, RelatedResource, RelatedResources, Stop, related::UNRESOLVED};
+
+#[derive(Clone)]
+pub(crate) struct Context<'a> {
+    pub manifest: &'a Manifest,
+    /// The resource's name in AWS.
+    pub name: String,
+    /// The stored state, as it was before this plan.
+    pub state: &'a PlanState,
+    /// What was last observed.
+    pub at_provider: &'a Value,
+    pub orders: &'a Orders,
+    pub now: Timestamp,
+    /// For timers, because it stands still during a pause.
+    pub clock: PausableTime,
+    pub reads: Reads<'a>,
+    /// See [`PlanInput::is_thorough`].
+    pub is_thorough: bool,
+    /// Where a companion is, once its references are resolved. Empty for any other resource.
+    pub(super) addresses: Vec<ItemAddress>,
+    pub(super) settings: &'a Settings,
+    pub(super) related: &'a RelatedResources,
+}
+
+impl<'a> Context<'a> {
+    pub(super) fn new(input: PlanInput<'a>, reads: Reads<'a>) -> Self {
+        let PlanInput { settings, resource, related, is_thorough, now, .. } = input;
+        let Declaration { manifest, orders, .. } = resource.declaration;
+        Self {
+            manifest,
+            name: settings.aws_name(manifest),
+            state: resource.state(),
+            at_provider: resource.at_provider(),
+            orders,
+            now,
+            clock: orders.clock(now),
+            reads,
+            is_thorough,
+            addresses: Vec::new(),
+            settings,
+            related,
+        }
+    }
+
+    /// A top-level field as the manifest writes it, in either section.
+    pub fn manifest_field(&self, field: &str) -> Value {
+        tree::merge(&self.manifest.spec.init_provider[field], &self.manifest.spec.for_provider[field])
+    }
+
+    /// A top-level field as drover last applied it, or else as the manifest writes it.
+    pub fn applied_or_manifest_field(&self, field: &str) -> Value {
+        tree::merge(&self.manifest_field(field), &self.state.applied[field])
+    }
+
+    /// Whether a top-level field is enforced now, in any spelling.
+    pub fn enforces(&self, field: &str) -> bool {
+        let spec = &self.manifest.spec;
+        let is_written = |name: &str| {
+            !spec.for_provider[name].is_null() || self.state.is_being_created && !spec.init_provider[name].is_null()
+        };
+        is_written(field) || self.manifest.kind.rules().spellings(field).any(is_written)
+    }
+
+    /// The row's fields, with those of these attributes that the spec gives a reason to read, at a request each.
+    pub fn observe_with_attributes<F, D: Detail<Facts = Option<Value>>>(
+        &self,
+        row: &Row<F>,
+        attributes: &[&'static str],
+        key: impl Fn(&'static str) -> D,
+    ) -> Result<Observation, Stop> {
+        let mut observation = Observation::of(row);
+        let was_set = |field: &str| !self.state.applied[field].is_null() || self.state.touched.contains(&field.into());
+        for field in attributes.iter().copied().filter(|field| self.enforces(field) || was_set(field)) {
+            if !self.is_thorough {
+                observation.unread.push(field);
+            } else if let Some(value) = self.reads.detail(key(field))? {
+                observation.fields = tree::merge(&observation.fields, &json!({field: value}));
+            } else {
+                return Err(Stop::wait(Reason::Propagating, format!("waiting for AWS to show {field}")));
+            }
+        }
+        Ok(observation)
+    }
+
+    /// Whether a companion of that kind has taken this item of a group for itself, or may have.
+    pub fn has_companion(&self, kind: &str, group: &str, item: &str) -> bool {
+        let fits = |known: &str, actual: &str| known == UNRESOLVED || known == actual;
+        self.related_of_kind(kind)
+            .filter_map(|companion| companion.address.as_ref())
+            .any(|address| fits(&address.group, group) && fits(&address.item, item))
+    }
+
+    /// Whether a resource of that kind and that name in AWS is declared, and no longer wanted.
+    pub fn is_unwanted(&self, kind: &str, name: &str) -> bool {
+        self.related_of_kind(kind).any(|related| {
+            !related.is_wanted
+                && related.scope.as_ref().is_some_and(|scope| scope.is_same_place(&self.reads.scope))
+                && related.exports.as_ref().is_some_and(|exports| exports["name"] == name)
+        })
+    }
+
+    /// The value that this resource's owner tag should have.
+    pub(super) fn owner(&self) -> String {
+        self.settings.owner(&self.manifest.key())
+    }
+
+    fn related_of_kind(&self, kind: &str) -> impl Iterator<Item = &RelatedResource> {
+        Kind::named(kind).into_iter().flat_map(|kind| {
+            let from_first = self.related.range(Key { kind, namespace: None, name: String::new() }..);
+            from_first.take_while(move |(key, _)| key.kind == kind).map(|(_, related)| related)
+        })
+    }
+}

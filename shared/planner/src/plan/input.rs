@@ -1,0 +1,118 @@
+//! What goes into the planner for one resource, and what comes out.
+
+use drover_model::{Change, Declaration, IgnoredChange, Replacement, RollProgress, Settings};
+use drover_spec::Key;
+use jiff::Timestamp;
+use serde::Serialize;
+use serde_json::Value;
+
+use super::{DeclaredResource, Need, Obstacle, Outcome, PlanState, RelatedResources, Stop, Uses};
+
+#[derive(Clone, Copy)]
+pub struct PlanInput<'a> {
+    pub settings: &'a Settings,
+    pub resource: DeclaredResource<'a>,
+    pub goal: &'a Goal,
+    /// At least the resources that this one may refer to, and a group's companions.
+    pub related: &'a RelatedResources,
+    /// Whether to read what AWS can't list, at a request for each resource. A sweep does so only in rotation.
+    pub is_thorough: bool,
+    pub now: Timestamp,
+}
+
+/// What is wanted of a resource.
+#[derive(Clone, Debug)]
+pub enum Goal {
+    Present,
+    /// Delete the resource, once `users` no longer use it.
+    Deleted {
+        users: Vec<Key>,
+        /// `state: Absent` asks for the deletion. A manifest that merely vanished takes with it only what drover owns.
+        is_state_absent: bool,
+    },
+    /// Let go of the resource, and leave it running.
+    Orphaned,
+    /// The resource is known to be gone, so AWS needn't be asked.
+    AlreadyGone,
+    /// Nothing, for now.
+    Postponed(Obstacle),
+}
+
+impl Goal {
+    /// For a manifest with `state: Absent`.
+    pub fn absent(declaration: &Declaration, users: Vec<Key>) -> Self {
+        if declaration.manifest.spec.is_paused() {
+            Self::Postponed(Obstacle::no_management_policies())
+        } else if declaration.keeps() {
+            Self::Orphaned
+        } else {
+            Self::Deleted { users, is_state_absent: true }
+        }
+    }
+}
+
+/// What a plan does to the resource, in one word.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum PlanAction {
+    None,
+    Create,
+    Update,
+    Delete,
+    Blocked,
+}
+
+#[derive(Clone, Debug)]
+pub struct Plan {
+    pub outcome: Outcome,
+    pub action: PlanAction,
+    pub changes: Vec<Change>,
+    pub ignored: Vec<IgnoredChange>,
+    pub warnings: Vec<String>,
+    /// The state to store before the calls are made.
+    pub state: PlanState,
+    /// Null if the resource is absent, or someone else's.
+    pub at_provider: Value,
+    /// What `at_provider` should be once the calls are made, as far as references need it.
+    pub forecast: Value,
+    /// The newest version seen, for a kind that has versions.
+    pub revision: Option<i64>,
+    /// `None` if planning didn't come as far as the references.
+    pub uses: Option<Uses>,
+    /// What the calls do, if they are a step of a long operation and don't come from the diff.
+    pub operation: Option<String>,
+    /// `None` if planning didn't come as far as a roll.
+    pub progress: Option<RollProgress>,
+    pub replaces: Option<Replacement>,
+}
+
+impl Plan {
+    /// A plan that leaves the resource and its record as they are.
+    pub fn unchanged(resource: DeclaredResource, outcome: Outcome) -> Self {
+        Self {
+            outcome,
+            action: PlanAction::None,
+            changes: Vec::new(),
+            ignored: Vec::new(),
+            warnings: Vec::new(),
+            state: resource.state().clone(),
+            at_provider: resource.at_provider().clone(),
+            forecast: Value::Null,
+            revision: None,
+            uses: None,
+            operation: None,
+            progress: None,
+            replaces: None,
+        }
+    }
+
+    /// An obstacle ends a plan too, which keeps what it had found out until then.
+    pub(super) fn ending_with(self, result: Result<Outcome, Stop>) -> Result<Self, Vec<Need>> {
+        Ok(Self { outcome: Stop::split(result)?.unwrap_or_else(Outcome::Stopped), ..self })
+    }
+
+    /// The ignored changes that the `Synced` condition tells of.
+    pub fn reported_drift(&self) -> impl Iterator<Item = &IgnoredChange> {
+        self.ignored.iter().filter(|ignored| ignored.reported.is_some())
+    }
+}

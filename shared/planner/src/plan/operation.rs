@@ -1,0 +1,68 @@
+//! The trait of a resource that runs long operations, such as a group's roll.
+
+use drover_model::{Order, Replacement, RollProgress, calls::Call};
+use serde_json::Value;
+
+use super::{Context, Diff, Obstacle, Overlay, Resource, RowOf, Stop};
+
+/// The operations of the kind `K` that take many passes. The planner calls them twice: before the diff, and after it.
+pub(crate) trait LongRunning<K: Resource> {
+    /// Before the diff. It may change the declared fields, to those that the resource should have for now. A creation
+    /// has no row.
+    fn override_desired(
+        &self,
+        cx: &Context,
+        declared: &mut Value,
+        row: Option<&RowOf<K>>,
+        state: &mut K::State,
+    ) -> Result<DesiredOverrides, Stop>;
+
+    /// After the diff, once the resource has those fields.
+    fn next_step(&self, cx: &Context, spec: &K, row: &RowOf<K>, state: &mut K::State) -> Result<OperationStep, Stop>;
+
+    /// The calls that undo what only drover would ever finish, for a resource that drover lets go of.
+    fn abort(&self, cx: &Context, row: &RowOf<K>, state: &K::State) -> Result<Vec<Call>, Stop>;
+
+    /// The fields whose change, as in `diff`, would terminate instances. A repair of these waits a while.
+    fn disruptive_fields(&self, row: &RowOf<K>, diff: &Diff) -> Result<Vec<&'static str>, Stop>;
+
+    /// Why an operator's order can't be carried out, as words to follow the resource's key.
+    fn refuse_order(&self, order: Order, at_provider: &Value, state: &K::State) -> Option<&'static str>;
+}
+
+/// Before the diff: what to leave alone while the operation runs, and what to show of it.
+#[derive(Default)]
+pub(crate) struct DesiredOverrides {
+    pub overlays: Vec<Overlay>,
+    /// More fields for `status.atProvider`.
+    pub at_provider: Value,
+    pub replaces: Option<Replacement>,
+    pub warnings: Vec<String>,
+}
+
+/// After the diff: what the operation does next, and how far it has come.
+pub(crate) struct OperationStep {
+    pub decision: Decision,
+    /// `None` leaves `status.rollout` as it is.
+    pub progress: Option<RollProgress>,
+}
+
+pub(crate) enum Decision {
+    Act(Operation),
+    Stop(Obstacle),
+    /// Nothing is under way.
+    Idle,
+}
+
+/// Calls that take a long operation one step further, and that don't come from the diff.
+pub(crate) struct Operation {
+    /// For the history, in the past tense.
+    pub description: String,
+    pub calls: Vec<Call>,
+}
+
+impl Operation {
+    pub fn new(description: impl Into<String>, calls: impl IntoIterator<Item = impl Into<Call>>) -> Self {
+        Self { description: description.into(), calls: Call::list(calls) }
+    }
+}

@@ -1,0 +1,107 @@
+//! Planning for a resource that should exist, and what its creation and its update share.
+
+use drover_model::Reason;
+use drover_spec::{
+    ManagementPolicy,
+    tree::{self, Path},
+};
+use serde_json::Value;
+
+use super::{Planner, ownership::Ownership};
+use crate::plan::{
+    Diff, Obstacle, Outcome, Overlay, Resource, Stop,
+    diff::Comparison,
+    locator::Locator,
+    resolve::{Resolver, Section},
+};
+
+/// A manifest's two sections, resolved, in the form in which they are compared.
+pub(super) struct Desired {
+    pub declared: Section,
+    pub initial: Section,
+}
+
+impl Desired {
+    /// `forProvider` over `initProvider`.
+    pub fn merged(&self) -> Value {
+        tree::merge(&self.initial.fields, &self.declared.fields)
+    }
+
+    pub fn obstacle(&self) -> Option<Obstacle> {
+        self.declared.obstacle.clone().or(self.initial.obstacle.clone())
+    }
+}
+
+impl<K: Resource> Planner<'_, K> {
+    pub(super) fn converge(&mut self) -> Result<Outcome, Stop> {
+        Stop::if_some(&self.placement.obstacle)?;
+        let unresolved_address = self.resolve_addresses()?;
+        Stop::if_some(&unresolved_address)?;
+        if let Some((former, row)) = self.find_former()? {
+            let (name, scope) = (Self::external_name(&row), former.reads.scope);
+            return Err(Stop::immutable(format!("it exists as {name} in {scope}, and AWS can't rename or move it")));
+        }
+        let Some(row) = K::Locator::find(&self.cx)? else {
+            return if K::Locator::has_expired(&self.cx) { Ok(Outcome::Settled) } else { self.create() };
+        };
+        if self.cx.manifest.spec.may_write()
+            && let Ownership::Foreign(why) = self.ownership(&row)?
+        {
+            // Nothing may refer to someone else's resource through this key.
+            self.plan.at_provider = Value::Null;
+            return Err(Stop::blocked(Reason::NotOwned, why));
+        }
+        self.record_identity(Some(&row));
+        let observed = self.observe(&row)?;
+        self.update(&row, observed)
+    }
+
+    /// Resolves references and aliases, and adds the default tags. `current` holds the values that selectors keep.
+    pub(super) fn resolve(&mut self, current: &Value) -> Result<Desired, Stop> {
+        let (declaration, related) = (self.input.resource.declaration, self.input.related);
+        let mut resolved = Resolver { declaration, scope: &self.cx.reads.scope, related }.resolve(current);
+        if let Some((key, provider)) = self.placement.provider.as_ref().and_then(|key| related.get_key_value(key)) {
+            resolved.uses.insert(key.clone(), provider.exports_digest());
+        }
+        self.plan.uses = Some(resolved.uses);
+        self.plan.warnings = resolved.warnings;
+
+        let mut desired = Desired { declared: resolved.declared, initial: resolved.initial };
+        for section in [&mut desired.declared, &mut desired.initial] {
+            K::resolve_aliases(&self.cx, &mut section.fields)?;
+            section.fields = K::canonical(&section.fields)?;
+        }
+        if declaration.manifest.spec.may_write() {
+            for (key, value) in &self.placement.default_tags {
+                let path = Path::from("tags").child(key);
+                if path.get(&desired.declared.fields).is_null() && path.get(&desired.initial.fields).is_null() {
+                    path.set(&mut desired.declared.fields, value.text().into());
+                }
+            }
+        }
+        Ok(desired)
+    }
+
+    /// Finishing a creation counts as part of the creation.
+    pub(super) fn may_update(&self) -> bool {
+        let spec = &self.cx.manifest.spec;
+        spec.allows(ManagementPolicy::Update)
+            || self.plan.state.is_being_created && spec.allows(ManagementPolicy::Create)
+    }
+
+    pub(super) fn compare(&self, declared: &Value, initial: &Value, live: &Value, overlays: &[Overlay]) -> Diff {
+        let spec = &self.cx.manifest.spec;
+        let comparison = Comparison {
+            rules: K::RULES,
+            declared,
+            initial,
+            applied: &self.plan.state.applied,
+            touched: &self.plan.state.touched,
+            live,
+            overlays,
+            clear_tags: spec.clear_tags,
+            removes_undeclared_fields: spec.allows(ManagementPolicy::Create) || self.may_update(),
+        };
+        comparison.diff()
+    }
+}

@@ -1,0 +1,71 @@
+//! Planning for a resource that should exist, and that AWS doesn't show.
+
+use drover_model::{Cause, Change, Reason};
+use drover_spec::{DriftMode, ManagementPolicy, TagValue, Tags, tree};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::Planner;
+use crate::plan::{Naming, Outcome, PlanAction, Resource, Stop, compared_paths, locator::Locator, resolve::unknown};
+
+impl<K: Resource> Planner<'_, K> {
+    pub(super) fn create(&mut self) -> Result<Outcome, Stop> {
+        let must_be_sure = match Self::NAMING {
+            // Nothing in AWS would refuse a second resource.
+            Naming::OwnerTag => true,
+            // AWS would refuse a second one, but the attempt would displace the record of a call whose reply was lost.
+            Naming::UniqueName => self.plan.state.id().is_some(),
+            // Putting a companion twice does no harm.
+            Naming::InGroup => false,
+        };
+        if must_be_sure {
+            self.await_own_creation()?;
+        }
+        self.plan.at_provider = Value::Null;
+        self.check_may_create()?;
+
+        let mut desired = self.resolve(&self.cx.state.applied)?;
+        let mut state = self.kind_state()?;
+        if let Some(operations) = self.operations {
+            operations.override_desired(&self.cx, &mut desired.declared.fields, None, &mut state)?;
+        }
+        desired.declared.fields = K::canonical(&desired.declared.fields)?;
+        let fields = desired.merged();
+
+        let cause = if self.plan.state.applied.is_null() { Cause::Spec } else { Cause::Drift };
+        let changes = self.compare(&fields, &Value::Null, &json!({}), &[]).changes;
+        self.plan.changes = changes.into_iter().map(|change| Change { cause, ..change }).collect();
+        self.plan.action = PlanAction::Create;
+        Stop::if_some(&desired.obstacle())?;
+
+        let mut tags = Option::<Tags>::deserialize(&fields["tags"])?.unwrap_or_default();
+        if Self::NAMING == Naming::OwnerTag {
+            tags.entry("Name".into()).or_insert(TagValue::new(&self.cx.name, true));
+        }
+        tags.extend(self.owner_tags(None));
+        let call = K::create(&self.cx, K::deserialize(&fields)?, tags)?;
+
+        self.record_identity(None);
+        self.plan.state.touched.extend(compared_paths(&desired.declared.fields));
+        let to_come = unknown(&self.cx.manifest.key());
+        let ids = json!({"id": to_come, "arn": to_come, "name": self.cx.name});
+        self.plan.forecast = tree::merge(&ids, &K::forecast(&call, None));
+        Ok(Outcome::Write(vec![call]))
+    }
+
+    fn check_may_create(&self) -> Result<(), Stop> {
+        let (manifest, state) = (self.cx.manifest, &self.plan.state);
+        let was_never_seen =
+            |name| K::Locator::is_id(name) || state.identity.as_ref().is_none_or(|identity| identity.name != name);
+        let (reason, why) = if manifest.external_name().is_some_and(was_never_seen) {
+            (Reason::NotFound, "an external name adopts, and creates nothing")
+        } else if !manifest.spec.allows(ManagementPolicy::Create) {
+            (Reason::NotFound, "managementPolicies lacks Create")
+        } else if manifest.spec.drift.mode == DriftMode::Report && state.applied_from == Some(manifest.digest()) {
+            (Reason::Drifted, "it was deleted outside drover, and drift.mode is Report")
+        } else {
+            return Ok(());
+        };
+        Err(Stop::blocked(reason, format!("{} is not in {}; {why}", self.cx.name, self.cx.reads.scope)))
+    }
+}

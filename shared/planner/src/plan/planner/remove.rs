@@ -1,0 +1,107 @@
+//! Planning for a resource that should no longer exist, or no longer be drover's.
+
+use drover_model::{
+    ErrorClass, Reason,
+    tags::{HOME_TAG, OWNER_TAG},
+};
+use drover_spec::{Key, Tags};
+use serde_json::Value;
+
+use super::{
+    Planner,
+    ownership::{Ownership, tag_change},
+};
+use crate::plan::{
+    Naming, Obstacle, Outcome, PlanAction, PlanState, Resource, RowOf, Stop, compared_paths, locator::Locator,
+    wait_while_used_by,
+};
+
+impl<K: Resource> Planner<'_, K> {
+    /// See [`Goal::Deleted`].
+    pub(super) fn delete(&mut self, users: &[Key], is_state_absent: bool) -> Result<Outcome, Stop> {
+        let Some(row) = &self.find_departing(is_state_absent)? else { return self.gone() };
+        // Once the resource has gone as asked, whatever takes its name is someone else's.
+        let is_state_absent = is_state_absent && self.plan.state.absent_for != Some(self.cx.manifest.digest());
+        let adopting_tags = match self.ownership(row)? {
+            Ownership::Ours => Tags::new(),
+            Ownership::Adoptable | Ownership::Foreign(_) if !is_state_absent => return self.gone(),
+            Ownership::Adoptable => self.missing_owner_tags(row),
+            Ownership::Foreign(why) => return Err(Stop::blocked(Reason::NotOwned, why)),
+        };
+        self.record_identity(Some(row));
+        self.plan.action = PlanAction::Delete;
+        wait_while_used_by(users)?;
+
+        // If the manifest comes back, what the deletion changed is put back, whatever the drift mode.
+        self.plan.state.touched.extend(compared_paths(&self.cx.state.applied));
+        let mut state = self.kind_state()?;
+        let calls = K::delete(&self.cx, row, &mut state)?;
+        if calls.is_empty() {
+            self.plan.action = PlanAction::None;
+            return self.gone();
+        }
+        self.save_kind_state(&state);
+        // The functions' roles may delete only what has the owner tag.
+        Ok(Outcome::Write([K::TAG_API.set(&row.id, adopting_tags), calls].concat()))
+    }
+
+    /// Takes the owner tags off, and leaves the resource running.
+    pub(super) fn orphan(&mut self) -> Result<Outcome, Stop> {
+        if !self.cx.manifest.spec.may_write() || Self::NAMING == Naming::InGroup {
+            return self.gone();
+        }
+        let Some(row) = &self.find_departing(false)? else { return self.gone() };
+        if self.ownership(row)? != Ownership::Ours {
+            return self.gone();
+        }
+        self.record_identity(Some(row));
+        self.plan.action = PlanAction::Update;
+        self.plan.changes = [OWNER_TAG, HOME_TAG].map(|key| tag_change(row, key, None)).into();
+        let mut calls = match self.operations {
+            Some(operations) => operations.abort(&self.cx, row, &self.kind_state()?)?,
+            None => Vec::new(),
+        };
+        calls.extend(K::TAG_API.remove(&row.id, vec![OWNER_TAG.into(), HOME_TAG.into()]));
+        Ok(Outcome::Write(calls))
+    }
+
+    /// The resource on record, or else the one that the manifest names.
+    fn find_departing(&mut self, is_state_absent: bool) -> Result<Option<RowOf<K>>, Stop> {
+        self.resolve_addresses()?;
+        // The resource keeps what it used until it is gone.
+        self.plan.uses = None;
+        if let Some((former, row)) = self.find_former()? {
+            self.cx = former;
+            return Ok(Some(row));
+        }
+        let was_never_found = self.plan.state.identity.is_none();
+        if let Some(obstacle) = self.placement.obstacle.clone() {
+            return if is_state_absent && was_never_found { Err(Stop::At(obstacle)) } else { Ok(None) };
+        }
+        match K::Locator::find(&self.cx) {
+            Ok(None) if !K::Locator::has_expired(&self.cx) => self.await_own_creation().map(|()| None),
+            // A manifest for a region that could never be reached made nothing there, and must be removable.
+            Err(Stop::At(Obstacle::Failed(error)))
+                if !is_state_absent && was_never_found && error.is(ErrorClass::Unreachable) =>
+            {
+                Ok(None)
+            }
+            found => found,
+        }
+    }
+
+    /// Deletes the parameter with the resource's ids, and then forgets the resource.
+    fn gone(&mut self) -> Result<Outcome, Stop> {
+        if let Some(identity) = &self.plan.state.identity
+            && !self.cx.manifest.spec.is_paused()
+        {
+            self.cx.reads.scope = identity.scope.clone();
+            if let Some(call) = self.publish_ids(false)? {
+                return Ok(Outcome::Write(vec![call]));
+            }
+        }
+        self.plan.state = PlanState { absent_for: Some(self.cx.manifest.digest()), ..PlanState::default() };
+        self.plan.at_provider = Value::Null;
+        Ok(Outcome::Gone)
+    }
+}

@@ -1,0 +1,58 @@
+//! A resource as others see it: those that refer to it, and the group that it may be a companion of.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use drover_model::{Scope, Source, reads::ItemAddress};
+use drover_spec::{Digest, Key};
+use serde_json::Value;
+
+/// The fields of `atProvider` that a reference can take.
+const EXPORTS: [&str; 5] = ["id", "arn", "name", "specVersion", "specDigest"];
+
+/// In a companion's address, a part that a reference has yet to give.
+pub(super) const UNRESOLVED: &str = "*";
+
+pub type RelatedResources = BTreeMap<Key, RelatedResource>;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct RelatedResource {
+    /// The kind, or for an `External` the kind that it stands for.
+    pub(super) stands_for: String,
+    pub(super) labels: BTreeMap<String, String>,
+    pub(super) source: Source,
+    /// Unknown until the resource is found or created. An `External` has none, and serves in all.
+    pub(super) scope: Option<Scope>,
+    /// As the manifest gives it.
+    pub(super) region: Option<String>,
+    /// The spec of a kind that is not in AWS.
+    pub(super) spec: Value,
+    /// The item that a companion takes for itself.
+    pub(super) address: Option<ItemAddress>,
+    /// The removal is certain. Until then selectors go on choosing the resource, so a lost file changes no other.
+    pub is_leaving: bool,
+    pub(super) is_wanted: bool,
+    /// See [`DeclaredResource::needs`].
+    pub(super) needs: BTreeSet<Key>,
+    pub(super) exports: Option<Value>,
+    /// Whether the exports are those of the present manifest, or as near as they will get without a person.
+    pub(super) is_current: bool,
+}
+
+/// What other resources may take from one that was observed so.
+pub fn exports(at_provider: &Value) -> Option<Value> {
+    at_provider.is_object().then(|| EXPORTS.iter().map(|field| (*field, at_provider[field].clone())).collect())
+}
+
+impl RelatedResource {
+    pub(super) fn exports_digest(&self) -> Option<Digest> {
+        self.exports.as_ref().map(Digest::of_json)
+    }
+
+    /// Where the resource is, if that is known not to be `scope`.
+    pub(super) fn elsewhere(&self, scope: &Scope) -> Option<String> {
+        match &self.scope {
+            Some(own) => (!own.is_same_place(scope)).then(|| own.to_string()),
+            None => self.region.clone().filter(|region| *region != scope.region),
+        }
+    }
+}

@@ -1,0 +1,137 @@
+//! The trait of a kind that is a resource of its own in AWS.
+
+use drover_model::{
+    calls::{Call, TagApi},
+    reads::{ItemAddress, Row},
+};
+use drover_spec::{Fields, Manifest, Tags, reference::Link};
+use serde::{Serialize, de::DeserializeOwned};
+use serde_json::Value;
+
+use super::{Context, Diff, Draft, Observation, Reads, Stop, locator::Locator};
+
+/// The row that AWS lists for a resource of this kind.
+pub(crate) type RowOf<K> = Row<<<K as Resource>::Locator as Locator>::Facts>;
+
+/// What is particular to a kind: how to find it, and which calls make which change. A plain kind gives its two types
+/// and `create`, `update` and `delete`.
+///
+/// In every method, `spec` is `forProvider` over `initProvider`, with its references resolved.
+pub(crate) trait Resource: Fields {
+    /// [`ByOwnerTag`] or [`ByName`], with the listing that shows the kind.
+    type Locator: Locator;
+    /// What the kind remembers between passes. This is stored, so its JSON must stay readable.
+    type State: Default + Serialize + DeserializeOwned;
+
+    const RELATIONS: Relations = Relations::NONE;
+    const TAG_API: TagApi = TagApi::Ec2;
+    /// Fields that are repaired however often someone changes them back.
+    const ALWAYS_REPAIRED: &[&str] = &[];
+
+    /// The one call that creates the resource, with its tags. The next plan's `update` sets what that call can't.
+    fn create(cx: &Context, spec: Self, tags: Tags) -> Result<Call, Stop>;
+
+    /// The calls for every change in the diff but those of tags. `target` is the live resource with the changes made.
+    fn update(cx: &Context, spec: &Self, row: &RowOf<Self>, diff: &Diff, target: Self) -> Result<Vec<Call>, Stop>;
+
+    /// The next calls towards deletion. No calls means that what is left of the resource isn't drover's.
+    fn delete(cx: &Context, row: &RowOf<Self>, state: &mut Self::State) -> Result<Vec<Call>, Stop>;
+
+    /// Replaces the values in one section of the spec that stand for something in AWS, such as `$Latest`.
+    fn resolve_aliases(_: &Context, _section: &mut Value) -> Result<(), Stop> {
+        Ok(())
+    }
+
+    /// The live fields to compare with the spec, where those are more or less than the row's.
+    fn observe(_: &Context, _spec: &Self, row: &RowOf<Self>, _: &Self::State) -> Result<Observation, Stop> {
+        Ok(Observation::of(row))
+    }
+
+    /// Updates the kind's state from the spec and the live fields, and says what follows from it.
+    fn update_state(
+        _: &Context,
+        _spec: &Self,
+        _live: &Self,
+        _: &RowOf<Self>,
+        _: &mut Self::State,
+    ) -> Result<Derived, Stop> {
+        Ok(Derived::default())
+    }
+
+    /// Waits until a resource whose settings are right is also fit for use.
+    fn await_ready(_: &Context, _spec: &Self, _: &RowOf<Self>, _: &mut Self::State) -> Result<(), Stop> {
+        Ok(())
+    }
+
+    /// What a call will change in `atProvider`, as far as references need it. A creation has no `at_provider` yet.
+    fn forecast(_: &Call, _at_provider: Option<&Value>) -> Value {
+        Value::Null
+    }
+
+    /// What these fields put into groups. `name` is the resource's own name in AWS.
+    fn group_items(&self, _name: &str) -> Vec<GroupItem> {
+        Vec::new()
+    }
+
+    /// Turns the draft, which holds the row's fields, into what a person would write.
+    fn export(_: &Reads, _: &RowOf<Self>, _: &mut Draft) -> Result<(), Stop> {
+        Ok(())
+    }
+}
+
+/// What follows from a kind's state.
+#[derive(Default)]
+pub(crate) struct Derived {
+    /// More fields for `status.atProvider`.
+    pub at_provider: Value,
+    /// Fields to enforce beyond those that are declared, or in their place.
+    pub implied: Value,
+}
+
+/// An item in a group, with the kind of companion that stands for it or could.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct GroupItem {
+    pub kind: &'static str,
+    pub address: ItemAddress,
+}
+
+/// How a kind is tied to other things, beyond its references. The workers index resources by this.
+#[derive(Clone, Copy, Debug)]
+pub struct Relations {
+    pub role: Role,
+    /// A field that names an SSM parameter, whose changes concern the resource.
+    pub parameter_field: Option<&'static str>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Role {
+    Standalone,
+    /// Companions live inside the resource, and AWS's events give only its name.
+    Host,
+    Companion {
+        /// The field that names the host.
+        host_field: &'static str,
+        /// The host's own fields can hold the same item, and must then leave it to the companion.
+        can_be_inline: bool,
+        /// The companion stays while its host drains, and goes with it.
+        outlasts_drain: bool,
+    },
+}
+
+impl Relations {
+    pub(crate) const NONE: Self = Self { role: Role::Standalone, parameter_field: None };
+
+    pub fn is_companion(self) -> bool {
+        matches!(self.role, Role::Companion { .. })
+    }
+
+    pub fn outlasts_drain(self) -> bool {
+        matches!(self.role, Role::Companion { outlasts_drain: true, .. })
+    }
+
+    /// The reference by which a companion's manifest names its host, if it doesn't give the name itself.
+    pub fn host_link(self, manifest: &Manifest) -> Option<Link> {
+        let Role::Companion { host_field, .. } = self.role else { return None };
+        manifest.links().into_iter().find(|link| link.pointer.strip_prefix('/') == Some(host_field))
+    }
+}

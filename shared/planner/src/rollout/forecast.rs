@@ -1,0 +1,102 @@
+//! What is outdated now, and what the launch settings that drover is about to enforce will replace.
+
+use std::collections::BTreeSet;
+
+use drover_model::Replacement;
+use drover_spec::{Rollout, kinds::AutoscalingGroup};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::{
+    ObservedGroup, RolloutState,
+    batches::Limits,
+    census::is_protected,
+    launch::{LaunchGoal, apply_over, as_group, launch_settings_of},
+    refresh::launch_overlays,
+    roll::Roll,
+    state::Method,
+};
+use crate::plan::{DesiredOverrides, Stop};
+
+/// `is_unread_spec` says that `declared` holds new settings whose template version can't be read yet.
+pub(super) fn forecast(
+    state: &mut RolloutState,
+    group: &ObservedGroup,
+    declared: &Value,
+    is_unread_spec: bool,
+) -> Result<DesiredOverrides, Stop> {
+    let context = group.context;
+    let live_settings = group.live_launch()?;
+    let live = state.resolve(context, &live_settings)?;
+    state.outdated_in_pool(group, &live)?;
+    let outdated_now = state.outdated_members(group, &live)?.len() + state.outdated_pool.len();
+
+    // Resolving the way back keeps its versions in the cache.
+    for good in [state.known_good.clone(), state.previous_good.clone()].into_iter().flatten() {
+        state.resolve(context, &good.launch)?;
+    }
+
+    let settings = apply_over(launch_settings_of(&AutoscalingGroup::deserialize(declared)?), &live_settings);
+    let target = state.resolve(context, &settings)?;
+    let outdated = state.outdated_members(group, &target)?;
+    let goal = LaunchGoal { is_live: target.fingerprint() == live.fingerprint(), settings, target, live };
+    let method = state.method(context);
+
+    let mut overlays = Vec::new();
+    if let Some(roll) = state.roll.as_ref().filter(|roll| roll.sizes().is_none()) {
+        let will_refresh = matches!(method, Some(Method::Refresh(_))) && !outdated.is_empty();
+        overlays = launch_overlays(group, &goal, will_refresh, roll.refresh())?;
+    }
+    let is_due = state.roll.is_some() || is_unread_spec && state.last_spec.is_some();
+    let replaces = match method {
+        Some(method) => replacement(state, group, &method, &goal, &outdated, is_due)?,
+        None => None,
+    };
+    let at_provider = json!({"outdatedInstances": outdated_now});
+    Ok(DesiredOverrides { overlays, at_provider, replaces, warnings: Vec::new() })
+}
+
+/// `is_due` says that a roll will begin without an approval.
+fn replacement(
+    state: &RolloutState,
+    group: &ObservedGroup,
+    method: &Method,
+    goal: &LaunchGoal,
+    outdated: &BTreeSet<String>,
+    is_due: bool,
+) -> Result<Option<Replacement>, Stop> {
+    let is_terminated = |id: &str| state.roll.as_ref().is_some_and(|roll| roll.has_terminated(id));
+    let mut going: Vec<_> =
+        group.instances.iter().filter(|it| outdated.contains(&it.id) && !is_terminated(&it.id)).collect();
+    let mut batches = None;
+    if let Method::Batches(rollout) = method {
+        going.retain(|instance| !is_protected(instance, rollout));
+        if !going.is_empty() {
+            let weights: Vec<_> = going.iter().map(|instance| instance.units()).collect();
+            let limits = limits_ahead(state, group, rollout, goal)?;
+            // A roll that couldn't move is refused here, before the group gets settings that nothing would replace.
+            if is_due && !state.roll.as_ref().is_some_and(Roll::has_started) {
+                limits.refuse_if_stuck(weights.iter().copied())?;
+            }
+            batches = Some(limits.count_batches(&weights));
+        }
+    }
+    let ids = going.into_iter().map(|instance| instance.id.clone());
+    let instances: Vec<_> = ids.filter(|id| is_due || !state.exempt.contains(id)).collect();
+    Ok((!instances.is_empty()).then_some(Replacement { instances, batches, needs_approval: !is_due }))
+}
+
+fn limits_ahead(
+    state: &RolloutState,
+    group: &ObservedGroup,
+    rollout: &Rollout,
+    goal: &LaunchGoal,
+) -> Result<Limits, Stop> {
+    let roll = state.roll.as_ref();
+    let spare = match roll.and_then(|roll| roll.batches()?.spare) {
+        Some(spare) => spare,
+        None => group.spare_units(&as_group(&goal.settings))?,
+    };
+    let base = roll.and_then(Roll::sizes).map_or(group.desired_capacity(), |sizes| sizes.base);
+    Ok(Limits::new(rollout, base, spare))
+}

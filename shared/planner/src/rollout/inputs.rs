@@ -1,0 +1,103 @@
+//! What the roll is told: the spec, the record, the time, and the group as AWS shows it.
+
+use std::collections::BTreeSet;
+
+use drover_model::{
+    IssuedOrder, PausableTime,
+    calls::LaunchSettings,
+    facts::{GroupFacts, GroupInstance, RefreshFacts},
+    reads::Row,
+};
+use drover_spec::{
+    Key, Rollout, Units,
+    kinds::{AutoscalingGroup, autoscaling_group::InstanceRefresh},
+    tree,
+};
+use jiff::Timestamp;
+use serde::Deserialize;
+
+use super::{RollReads, launch::launch_settings_of, pin_versions};
+use crate::plan::Stop;
+
+/// What the spec and the record say, the time, and the way to AWS's facts.
+pub struct RollContext<'a> {
+    pub key: Key,
+    pub rollout: Option<&'a Rollout>,
+    pub refresh: Option<InstanceRefresh>,
+    /// Whether the management policies let drover change the group.
+    pub may_update: bool,
+    /// Whether the spec enforces any launch settings.
+    pub enforces_launch: bool,
+    /// Whether the template version comes from `$Latest` or `$Default`, and not from a reference.
+    pub follows_alias: bool,
+    /// Whether the spec has dropped a field of the mixed instances policy since it was last applied.
+    pub drops_mixed_fields: bool,
+    /// The processes that the spec itself suspends.
+    pub suspended_processes: Vec<String>,
+    /// The latest order, which may have been carried out already.
+    pub order: Option<IssuedOrder>,
+    /// Whether any spec has been applied to the group, as far as the record tells.
+    pub has_applied_spec: bool,
+    /// drover created the group, which hasn't matched its spec yet.
+    pub is_being_created: bool,
+    /// When drover last changed the group.
+    pub last_write: Option<Timestamp>,
+    pub now: Timestamp,
+    pub clock: PausableTime,
+    pub reads: &'a dyn RollReads,
+}
+
+/// The group as one read found it.
+pub struct ObservedGroup<'a> {
+    pub(super) context: &'a RollContext<'a>,
+    pub(super) name: &'a str,
+    pub(super) arn: &'a str,
+    pub(super) live: AutoscalingGroup,
+    pub(super) instances: &'a [GroupInstance],
+    /// The ids of the instances that are in the group, and aren't leaving.
+    members: BTreeSet<&'a str>,
+}
+
+impl<'a> ObservedGroup<'a> {
+    pub fn new(context: &'a RollContext<'a>, row: &'a Row<GroupFacts>) -> Result<Self, Stop> {
+        let instances = &row.facts.instances;
+        let members = instances.iter().filter(|it| it.is_member()).map(|it| it.id.as_str()).collect();
+        Ok(Self { context, name: &row.name, arn: &row.arn, live: row.parse_fields()?, instances, members })
+    }
+
+    pub(super) fn has_member(&self, id: &str) -> bool {
+        self.members.contains(id)
+    }
+
+    pub(super) fn is_suspended(&self, process: &str) -> bool {
+        self.live.suspended_processes.iter().flatten().any(|suspended| suspended == process)
+    }
+
+    /// Newest first.
+    pub(super) fn refreshes(&self) -> Result<&'a [RefreshFacts], Stop> {
+        self.context.reads.refreshes(self.name)
+    }
+
+    pub(super) fn desired_capacity(&self) -> Units {
+        self.live.desired_capacity.unwrap_or_default()
+    }
+
+    /// The group's launch settings, with each template version as a number.
+    pub(super) fn live_launch(&self) -> Result<LaunchSettings, Stop> {
+        let mut fields = tree::of(&launch_settings_of(&self.live));
+        pin_versions(self.context.reads, &mut fields)?;
+        Ok(LaunchSettings::deserialize(fields)?)
+    }
+
+    /// How much more capacity could claim what its lifecycle steps need, if a group like `launcher` launched it.
+    pub(super) fn spare_units(&self, launcher: &AutoscalingGroup) -> Result<Units, Stop> {
+        let lightest = launcher.overrides().iter().filter_map(|it| it.weighted_capacity).min().unwrap_or(Units(1));
+        let instances = self.context.reads.spare_claims(self.live.availability_zones.as_deref().unwrap_or_default())?;
+        Ok(Units(instances.map_or(u32::MAX, |count| count.saturating_mul(lightest.0))))
+    }
+
+    /// The command that an operator would type for this group, for a message.
+    pub(super) fn command(&self, verb: &str) -> String {
+        format!("`drover {verb} {}`", self.context.key)
+    }
+}

@@ -1,0 +1,71 @@
+//! What the roll may ask of AWS, beyond the group itself.
+
+use std::collections::BTreeSet;
+
+use drover_model::facts::{GroupInstance, RefreshFacts, Signal};
+use drover_spec::{
+    Digest,
+    kinds::{AutoscalingGroup, autoscaling_group::TemplateChoice},
+};
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::plan::Stop;
+
+/// The roll's reads. Each may answer [`Stop::Unread`], so reads stay lazy and are batched across groups.
+pub trait RollReads {
+    /// `None` if AWS doesn't show the template.
+    fn locate_version(&self, choice: &TemplateChoice) -> Result<Option<VersionId>, Stop>;
+
+    /// `None` if AWS doesn't show the version.
+    fn version_contents(&self, version: &VersionId) -> Result<Option<VersionContents>, Stop>;
+
+    /// `None` if a sweep leaves the pool unread this time.
+    fn warm_pool(&self, group: &str) -> Result<Option<&[GroupInstance]>, Stop>;
+
+    /// Newest first.
+    fn refreshes(&self, group: &str) -> Result<&[RefreshFacts], Stop>;
+
+    /// The group's newest activity, if that is a failure from `since` or later.
+    fn failed_launch(&self, group: &str, since: Option<Timestamp>) -> Result<Option<LaunchFailure>, Stop>;
+
+    fn balancer_health(&self, group: &AutoscalingGroup) -> Result<BalancerHealth, Stop>;
+
+    fn launch_signal(&self, instance: &str) -> Result<Signal, Stop>;
+
+    /// How many more instances could claim all that their lifecycle steps need, in whichever of these zones they
+    /// launch. `None` if the steps claim nothing.
+    fn spare_claims(&self, zones: &[String]) -> Result<Option<u32>, Stop>;
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct VersionId {
+    pub template_id: String,
+    pub number: i64,
+}
+
+/// What a version launches, as far as a roll cares.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct VersionContents {
+    /// Of the whole template data.
+    pub data: Digest,
+    pub instance_type: Option<String>,
+    /// AWS reads the image from a parameter at each launch.
+    pub has_parameter_image: bool,
+}
+
+pub struct LaunchFailure {
+    pub message: String,
+    /// The same launch may succeed later.
+    pub may_pass: bool,
+}
+
+/// For each of a group's load balancers, the ids of the instances that it finds healthy.
+#[derive(Default)]
+pub struct BalancerHealth(pub Vec<BTreeSet<String>>);
+
+impl BalancerHealth {
+    pub fn all_pass(&self, instance: &GroupInstance) -> bool {
+        self.0.iter().all(|healthy| healthy.contains(&instance.id))
+    }
+}

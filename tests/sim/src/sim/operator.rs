@@ -1,0 +1,51 @@
+//! An operator's commands, through the same API that the command line calls.
+
+use drover_engine::operator::WaitGoal;
+use drover_model::ports::Result;
+use drover_spec::Key;
+
+use super::{Sim, key};
+use crate::port::Port;
+
+/// Who gives every command, as the history has it.
+const OPERATOR: &str = "a test";
+
+impl Sim {
+    /// `drover apply`. Gives what `--wait` would wait for.
+    pub fn apply(&self, text: &str) -> Result<WaitGoal> {
+        let documents = drover_spec::read(text.as_bytes()).expect("valid manifests");
+        let manifests = documents.into_iter().map(|document| document.manifest).collect();
+        self.with(async |engine| engine.apply(&Port::ideal(&self.world), manifests, OPERATOR).await)
+    }
+
+    /// `drover delete`. Gives the keys whose resources stay in AWS.
+    pub fn delete(&self, of: &str) -> Result<Vec<Key>> {
+        self.with(async |engine| engine.delete(&Port::ideal(&self.world), &[key(of)], OPERATOR).await)
+    }
+
+    /// `drover sync`.
+    pub fn sync(&self) {
+        self.with(async |engine| engine.sync_all().await).expect("an ideal port");
+    }
+
+    /// `drover approve`. Gives how many removals it released.
+    pub fn approve(&self) -> usize {
+        self.with(async |engine| {
+            let held = engine.held_removals().await.expect("an ideal port");
+            let count = held.len();
+            for shown in held {
+                engine.approve_removal(shown, OPERATOR).await.expect("an ideal port");
+            }
+            count
+        })
+    }
+
+    /// `drover approve KEY`, if that group's roll waits for a person.
+    pub fn approve_roll(&self, of: &str) {
+        self.with(async |engine| match engine.waiting_roll(&key(of)).await? {
+            Some(shown) => engine.approve_roll(shown, OPERATOR).await,
+            None => Ok(()),
+        })
+        .expect("an ideal port");
+    }
+}
