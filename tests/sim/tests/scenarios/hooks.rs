@@ -90,7 +90,7 @@ fn each_step_runs_once_for_each_instance_whether_hook_events_are_dropped_or_doub
 fn a_command_and_a_snapshot_whose_answers_were_lost_are_looked_up_and_an_invocation_keeps_its_key() {
     let text = at_launch(json!([command("true"), {"snapshotVolumes": {}}, invoke("register")]));
     let mut sim =
-        started(&text.replace(r#""minSize":2"#, r#""minSize":4"#), Faults { lost_reply: 0.5, ..Faults::default() });
+        started(&text.replace(r#""minSize":2"#, r#""minSize":4"#), Faults { lost_reply: 0.7, ..Faults::default() });
     sim.run_for(minutes(30));
     let key = |step| {
         if let LifecycleCall::Invoke { payload, .. } = step {
