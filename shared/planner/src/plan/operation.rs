@@ -2,11 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use drover_model::{Order, Replacement, RollProgress, calls::Call};
+use drover_model::{Order, Reason, Replacement, RollProgress, calls::Call};
 use drover_spec::Key;
 use serde_json::Value;
 
-use super::{Context, DeclaredResource, Diff, Obstacle, Overlay, Resource, RowOf, Stop};
+use super::{Context, DeclaredResource, Diff, Obstacle, Overlay, Resource, RowOf, Stop, Wait};
 
 /// The operations of the kind `K` that take many passes. The planner calls them twice: before the diff, and after it.
 pub(crate) trait LongRunning<K: Resource> {
@@ -28,7 +28,7 @@ pub(crate) trait LongRunning<K: Resource> {
 
     /// Whether the operation's next step comes before these calls: it has left the resource in a state that mustn't
     /// last, or must prepare for them.
-    fn must_precede(&self, calls: &[Call], row: &RowOf<K>, state: &K::State) -> bool;
+    fn must_precede(&self, cx: &Context, calls: &[Call], row: &RowOf<K>, state: &K::State) -> Result<bool, Stop>;
 
     /// One step with no diff, against the spec as it was last applied. With `is_ending`, the operation winds down.
     fn step_alone(
@@ -103,6 +103,13 @@ pub(crate) struct Operation {
     pub calls: Vec<Call>,
     /// The call to make if AWS refuses one of those for good, since no retry will then come.
     pub cleanup: Option<Box<Call>>,
+}
+
+impl Decision {
+    /// Whether the operation acts, or waits for a step of its own.
+    pub fn is_under_way(&self) -> bool {
+        matches!(self, Self::Act(_) | Self::Stop(Obstacle::Wait(Wait { reason: Reason::Rolling, .. })))
+    }
 }
 
 impl Operation {

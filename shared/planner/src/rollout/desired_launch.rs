@@ -95,11 +95,11 @@ pub fn desired_launch_alone(
     if let Some(order) = take_new_order(state, context).filter(|_| !context.is_ending) {
         carry_out_order(state, group, order)?;
     }
-    if state.roll.is_none() || context.is_ending || !applied.is_object() {
+    let last = state.last_spec.as_ref().and_then(|last| last.launch.clone());
+    if state.roll.is_none() || context.is_ending || applied.is_null() && last.is_none() {
         return Ok(None);
     }
 
-    let last = state.last_spec.as_ref().and_then(|last| last.launch.clone());
     let spec = last.map_or_else(|| LaunchSettings::deserialize(&*applied), Ok)?;
     let settings = state.stand_in_for(&spec, context)?.unwrap_or(spec);
     replace_launch_settings(applied, &settings);

@@ -141,9 +141,12 @@ impl RolloutState {
         self.changes().is_some_and(|changes| changes.holds(LAUNCH))
     }
 
-    /// Whether the roll has set the group's sizes, and AWS is free to trim whatever overshoots them.
-    pub fn may_trim_overshoot(&self) -> bool {
-        self.changes().is_some_and(|changes| !changes.holds(TERMINATE))
+    /// Whether AWS may have yet to launch up to sizes that the roll has set, and is free to trim whatever overshoots them.
+    pub fn may_trim_overshoot(&self, group: &ObservedGroup) -> bool {
+        self.changes().is_some_and(|changes| {
+            !changes.holds(TERMINATE)
+                && (group.capacity() < group.desired_capacity() || changes.may_be_hidden_in(group))
+        })
     }
 
     /// The group's lifecycle, with the `onLaunch` steps that belong to the settings which it launches now.

@@ -18,6 +18,10 @@ fn count(sim: &Sim, image: &str) -> usize {
     images(sim).iter().filter(|it| *it == image).count()
 }
 
+fn is_suspended(sim: &Sim, process: &str) -> bool {
+    sim.group("web")["SuspendedProcesses"].as_array().unwrap().iter().any(|it| it["ProcessName"] == process)
+}
+
 fn commands(trigger: &str, lines: &[&str]) -> Value {
     json!({"lifecycle": {trigger: {"onFailure": "Abandon", "steps": [{"runCommand": {"commands": lines}}]}}})
 }
@@ -49,6 +53,41 @@ fn a_light_victim_leaves_no_gap_for_a_heavy_instance_to_overshoot() {
     sim.state().region.scaling.tuning.reaction = seconds(0);
     sim.upload("web.yaml", &weighted("ami-2", &[4], 8, rollout));
     assert_eq!((watch(&mut sim, 10), images(&sim)), ((4, 2), vec!["ami-2".into(); 2]));
+}
+
+#[test]
+fn going_back_to_heavy_instances_across_a_small_gap_does_not_make_aws_trim_light_ones() {
+    let rollout = json!({"maxSurge": 1, "maxUnavailable": 1});
+    let mut sim = settled(&weighted("ami-1", &[4], 8, rollout.clone()));
+    begin(&mut sim, &weighted("ami-2", &[1], 8, rollout.clone()));
+    sim.with(async |engine| engine.pause(&key(GROUP), Some(minutes(3)), None, "a test").await).unwrap();
+    // The three light instances let a heavy one go. The next launch is refused, which leaves 7 units of 8.
+    sim.upload("web.yaml", &weighted("ami-denied", &[1], 8, rollout));
+    let last_light = ids(&sim).into_iter().max().unwrap();
+    for _ in 0..1_000 {
+        sim.run_for(seconds(1) / 4);
+        if ids(&sim).iter().any(|id| *id > last_light) {
+            break;
+        }
+    }
+    assert!(is_suspended(&sim, "Terminate"), "11 units are there, of {}", sizes(&sim));
+    assert_eq!(watch(&mut sim, 20).0, 7);
+    assert_eq!((reason(&sim).0, images(&sim)), (Reason::RolledBack, vec!["ami-1".into(); 2]));
+}
+
+#[test]
+fn a_heavy_instance_that_comes_after_the_roll_has_failed_does_not_make_aws_trim_light_ones() {
+    let rollout = json!({"maxSurge": 1, "maxUnavailable": 1, "onFailure": "Pause", "readyTimeout": "3m"});
+    let mut sim = settled(&weighted("ami-1", &[1], 8, rollout.clone()));
+    sim.state().region.scaling.tuning.reaction = seconds(1);
+    sim.state().region.ec2.launch_failure = Some("We currently do not have sufficient capacity".into());
+    sim.upload("web.yaml", &weighted("ami-2", &[4], 8, rollout));
+    sim.run_for(minutes(5));
+    assert_eq!(reason(&sim).0, Reason::RollPaused);
+
+    sim.state().region.ec2.launch_failure = None;
+    assert_eq!(watch(&mut sim, 15), (7, 1));
+    assert_eq!((count(&sim, "ami-1"), is_suspended(&sim, "Terminate")), (7, false));
 }
 
 #[test]

@@ -1,7 +1,7 @@
 //! Reads that show the cloud as it was a moment ago, at the worst time.
 
-use drover_model::reads::Part;
-use drover_sim::{ScriptedFault::LoseReplyTo, seconds};
+use drover_model::{Order, reads::Part};
+use drover_sim::{ScriptedFault::LoseReplyTo, scaling::Refusal, seconds};
 
 use super::{rolling::*, *};
 
@@ -71,6 +71,22 @@ fn a_tag_that_is_dropped_just_after_it_was_seen_is_removed_though_a_read_misses_
 }
 
 #[test]
+fn a_tag_whose_removal_was_throttled_is_removed_though_the_next_read_misses_it() {
+    let mut sim = settled(&plain_fleet());
+    let untagged = sim.snapshot();
+    sim.upload("web.yaml", &tagged_fleet());
+    sim.run_for(seconds(5));
+    sim.state().faults.refused.insert("DeleteTags", Refusal { code: "Throttling", message: "Rate exceeded".into() });
+    sim.upload("web.yaml", &plain_fleet());
+    sim.run_for(seconds(1));
+    sim.state().faults.refused.clear();
+    sim.run_with_stale_reads(seconds(15), &untagged, &[Part::Groups]);
+    assert!(has_team_tag(&sim));
+    much_later(&mut sim);
+    assert!(!has_team_tag(&sim));
+}
+
+#[test]
 fn a_tag_that_was_dropped_long_ago_is_left_to_whoever_sets_it_next() {
     let mut sim = with_unseen_tag();
     much_later(&mut sim);
@@ -95,6 +111,54 @@ fn the_first_edit_rolls_a_group_whose_first_version_could_never_be_read() {
     sim.upload("web.yaml", &rolled("ami-2", json!({})));
     much_later(&mut sim);
     assert_eq!(images(&sim), ["ami-2"; 4]);
+}
+
+#[test]
+fn an_edit_from_before_a_groups_first_look_still_rolls_it_after_the_spec_was_blocked() {
+    let mut sim = Sim::recorded(1);
+    let without_group = sim.snapshot();
+    sim.upload("web.yaml", &rolled("ami-1", json!({})));
+    sim.run_with_stale_reads(seconds(15), &without_group, &[Part::Groups]);
+    let refusal = Refusal { code: "ScalingActivityInProgress", message: "busy".into() };
+    sim.state().faults.refused.insert("UpdateAutoScalingGroup", refusal);
+    sim.upload("web.yaml", &rolled("ami-2", json!({})));
+    sim.run_with_stale_reads(seconds(15), &without_group, &[Part::Groups]);
+    sim.run_for(seconds(30));
+    sim.upload("web.yaml", &rolled("ami-2", json!({"forProvider": {"targetGroupArnRefs": [{"name": "typo"}]}})));
+    sim.run_for(minutes(10));
+
+    sim.state().faults.refused.clear();
+    sim.upload("web.yaml", &rolled("ami-2", json!({})));
+    much_later(&mut sim);
+    assert_eq!(images(&sim), ["ami-2"; 4]);
+}
+
+#[test]
+fn heavy_instances_are_not_put_back_on_a_read_that_hides_a_gap_or_while_the_spec_is_blocked() {
+    for is_blocked in [false, true] {
+        let rollout = json!({"maxSurge": 1, "maxUnavailable": 1, "onFailure": "Pause"});
+        let mut sim = settled(&weighted("ami-1", &[4], 8, rollout.clone()));
+        sim.state().region.scaling.tuning.reaction = seconds(0);
+        let light = weighted("ami-2", &[1], 8, rollout);
+        begin(&mut sim, &light);
+        let without_gap = sim.snapshot();
+        sim.state().region.ec2.launch_failure = Some("Not authorized for images".into());
+        if is_blocked {
+            sim.upload(
+                "web.yaml",
+                &light.replace(r#""minSize""#, r#""targetGroupArnRefs":[{"name":"typo"}],"minSize""#),
+            );
+        }
+        sim.run_for(seconds(80));
+        assert_eq!((sizes(&sim)[1].as_u64(), ids(&sim).len()), (Some(8), 4), "one heavy and three light instances");
+
+        order(&sim, Order::Rollback);
+        let stale_parts: &[Part] = if is_blocked { &[] } else { &[Part::Groups] };
+        sim.run_with_stale_reads(seconds(2), &without_gap, stale_parts);
+        sim.state().region.ec2.launch_failure = None;
+        sim.run_with_stale_reads(seconds(15), &without_gap, stale_parts);
+        assert_eq!((watch(&mut sim, 15).0, images(&sim)), (7, vec!["ami-1".into(); 2]), "blocked: {is_blocked}");
+    }
 }
 
 #[test]

@@ -32,7 +32,7 @@ impl<K: Resource> Planner<'_, K> {
         let mut unaccepted = self.cx.state.planned_calls.iter().filter(|planned| planned.accepted.is_none());
         let was_refused = unaccepted.any(|planned| calls.iter().any(|call| call.digest() == planned.call));
         self.plan.yields_to_operation = !was_refused;
-        if self.input.is_preview || !was_refused && !operations.must_precede(calls, row, &state) {
+        if self.input.is_preview || !was_refused && !operations.must_precede(&self.cx, calls, row, &state)? {
             return Ok(None);
         }
         match self.next_step(spec, row)? {

@@ -1,7 +1,8 @@
 //! Changing a group's capacity so that AWS is never left to choose a victim.
 //!
 //! - The minimum size rises with the surge, so no scaler can take the surge back.
-//! - The surge is rounded to the new weight. With mixed weights, `Terminate` is suspended until AWS has launched.
+//! - The surge is rounded to the new weight. Where a launch may still overshoot, `Terminate` is suspended until AWS
+//!   has launched.
 //! - The desired capacity falls only while `Launch` is suspended, and only to capacity that is there.
 //! - Instances are terminated by id, and never with a decrement.
 
@@ -159,9 +160,12 @@ impl BatchRunner<'_> {
         }
     }
 
-    fn may_overshoot(&self, aim: Aim, fleet: &Fleet) -> bool {
+    /// Whether the instances that AWS launches to reach the aim may come to more than that.
+    pub(super) fn may_overshoot(&self, aim: Aim, fleet: &Fleet) -> bool {
+        let (target, gap) = (&self.survey.goal.target, aim.desired - fleet.live());
         let counts_resources = self.survey.group.live.desired_capacity_type.as_ref().is_some_and(|it| it != "units");
-        aim.desired > fleet.live() && (counts_resources || self.survey.goal.target.has_mixed_weights())
+        let has_one_weight = !counts_resources && !target.has_mixed_weights();
+        gap > Units(0) && !(has_one_weight && gap.0.is_multiple_of(target.lightest_weight().0))
     }
 
     fn sizes_for(&self, desired: Units, pins_minimum: bool) -> Sizes {

@@ -7,6 +7,7 @@ use super::{BatchRunner, capacity::Aim};
 use crate::{
     plan::{Operation, Stop, some_of},
     rollout::{
+        changes::TERMINATE,
         fleet::{Fleet, Member},
         roll::StrategyStep,
         waits::keep_waiting,
@@ -17,8 +18,15 @@ impl BatchRunner<'_> {
     /// Keeps every instance that there is, and takes back the surge that AWS hasn't launched.
     pub(super) fn aim_to_stand_still(&self, fleet: &Fleet) -> Aim {
         let base = self.base();
-        let desired = if fleet.desired > base { base.max(fleet.live()) } else { base };
+        let may_have_added = fleet.desired > base || self.holds(TERMINATE);
+        let desired = if may_have_added { base.max(fleet.live()) } else { base };
         Aim { desired, pins_minimum: desired > base, suspends_processes: true }
+    }
+
+    /// Stands still. A launch that was refused may yet succeed, and overshoot the gap that the roll has left.
+    pub(super) fn aim_after_failure(&self) -> Aim {
+        let aim = self.aim_to_stand_still(self.fleet);
+        Aim { pins_minimum: aim.pins_minimum || self.may_overshoot(aim, self.fleet), ..aim }
     }
 
     /// The original sizes, as soon as AWS could trim any excess without leaving an unready instance in its place.

@@ -50,6 +50,11 @@ impl Changes {
         Ok((is_foreign && group.has_room_for_roll_tag()).then(|| self.mark(group, note)))
     }
 
+    /// Whether this read may be from before the last step.
+    pub fn may_be_hidden_in(&self, group: &ObservedGroup) -> bool {
+        lag::GROUP.after(self.last_step.at).is_in_doubt(group.context.now) && !self.is_shown_by(group.roll_tag())
+    }
+
     fn is_shown_by(&self, tag: Option<RollTag>) -> bool {
         tag.is_some_and(|tag| tag.since == self.since && tag.step == self.last_step.number)
     }
@@ -82,11 +87,10 @@ impl Changes {
         let step = &self.last_step;
         let others = step.other_sizes.iter().filter(|_| step.is_interrupted);
         let mut own: Vec<_> = others.chain([&step.sizes]).collect();
-        // One call sets all three sizes, and a scaler changes only the desired capacity. So the limits show if that call was made.
-        let has_live_limits = |own: &&Sizes| (own.min, own.max) == (live.min, live.max);
-        if own.iter().any(has_live_limits) {
-            own.retain(has_live_limits);
-        }
+        // One call sets all three sizes, and others seldom change both limits. So the limits show if that call was made.
+        let live_limits = |own: &&Sizes| usize::from(own.min == live.min) + usize::from(own.max == live.max);
+        let most = own.iter().map(live_limits).max().unwrap_or_default();
+        own.retain(|own| live_limits(own) == most);
         let choose = |size: fn(&Sizes) -> Units| {
             if own.iter().any(|own| size(own) == size(&live)) { size(&self.original) } else { size(&live) }
         };
@@ -107,5 +111,25 @@ impl Step {
             .is_some_and(|(id, to_standby)| group.has_member(id) && group.has_in_standby(id) != *to_standby);
         !self.is_interrupted
             && (has_old_sizes || has_not_moved || self.last_victim.as_ref().is_some_and(|id| group.has_member(id)))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use jiff::Timestamp;
+
+    use super::*;
+
+    fn sizes(min: u32, desired: u32, max: u32) -> Sizes {
+        Sizes { min: Units(min), desired: Units(desired), max: Units(max) }
+    }
+
+    #[test]
+    fn a_size_that_a_person_sets_is_kept_though_a_step_that_was_cut_short_would_have_set_it_too() {
+        let (original, own) = (sizes(5, 7, 11), [sizes(12, 12, 12), sizes(11, 11, 11)]);
+        let tag = RollTag { since: Timestamp::UNIX_EPOCH, step: 4, original, own, suspended: Vec::new() };
+        let mut changes = Changes::from_tag(tag);
+        assert!(changes.adopt_foreign_sizes(sizes(5, 11, 12)));
+        assert_eq!(changes.original, sizes(5, 11, 11));
     }
 }
