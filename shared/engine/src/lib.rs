@@ -25,3 +25,6 @@ pub use drover_planner::{
     plan::{Export, Fate, Offer, PlanAction, ResourceId, Selection},
 };
 pub use workers::{Engine, Failures, Preview, Proposal, SweepCounts, SweepReport, operator};
+
+/// Fewer items than this are decoded or planned sooner than another thread could take them over.
+const FEWEST_FOR_A_THREAD: usize = 12;

@@ -8,16 +8,18 @@ use std::{
 use drover_model::ports::{Error, Item, Result, Version};
 use drover_spec::Key;
 use jiff::Timestamp;
+use rayon::prelude::*;
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::Value;
 
 use super::packing::{PACKED_ABOVE, pack, unpack};
+use crate::FEWEST_FOR_A_THREAD;
 
 /// With its keys, a body of this size fits DynamoDB's 400 KB.
 const MOST_BODY_BYTES: usize = 390 << 10;
 
 /// A type with a partition of its own.
-pub trait Entry: Serialize + DeserializeOwned {
+pub trait Entry: Serialize + DeserializeOwned + Send {
     const PARTITION: &str;
     /// Rises when an earlier release could misread what this one writes. List the type in [`newest_formats`].
     const NEWEST_FORMAT: u32 = 1;
@@ -89,9 +91,10 @@ pub struct Entries<K, T> {
 impl<K: Ord + std::str::FromStr<Err: ToString>, T: Entry> Entries<K, T> {
     pub(super) fn decode(items: Vec<Item>) -> Self {
         let mut entries = Self { readable: BTreeMap::new(), undecodable: BTreeMap::new() };
-        for item in items {
+        let decoded: Vec<_> = items.par_iter().with_min_len(FEWEST_FOR_A_THREAD).map(decode).collect();
+        for (item, stored) in items.into_iter().zip(decoded) {
             let key = item.sk.parse().map_err(|error: K::Err| undecodable(&item, error));
-            match key.and_then(|key| Ok((key, decode(&item)?))) {
+            match key.and_then(|key| Ok((key, stored?))) {
                 Ok((key, stored)) => drop(entries.readable.insert(key, stored)),
                 Err(error) => drop(entries.undecodable.insert(item.sk, error)),
             }

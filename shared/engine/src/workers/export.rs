@@ -22,7 +22,10 @@ impl Engine {
         .await
     }
 
-    async fn export_by(&self, export: impl Fn(&StoredManifests, &Snapshot) -> Result<Export, Stop>) -> Result<Export> {
+    async fn export_by(
+        &self,
+        export: impl Fn(&StoredManifests, &Snapshot) -> Result<Export, Stop> + Sync,
+    ) -> Result<Export> {
         let catalog = Catalog::read(&self.ledger).await?;
         let stored = StoredManifests::new(&self.settings.scope, catalog.resources().map(|(_, resource)| resource));
         let draft = |(): &(), snapshot: &Snapshot| Stop::split(export(&stored, snapshot));

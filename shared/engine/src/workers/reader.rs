@@ -11,9 +11,13 @@ use drover_planner::{
 use drover_spec::{Digest, Key, Kind};
 use futures::future::join_all;
 use jiff::{SignedDuration, Timestamp};
+use rayon::prelude::*;
 
 use super::{AT_ONCE, Engine, catalog::declared};
-use crate::ledger::{Entries, Index};
+use crate::{
+    FEWEST_FOR_A_THREAD,
+    ledger::{Entries, Index},
+};
 
 pub(super) struct Reader<'a> {
     engine: &'a Engine,
@@ -45,20 +49,24 @@ impl<'a> Reader<'a> {
     }
 
     /// Runs `plan` on every input until none lacks a read. The needs of all inputs are fetched together.
-    pub async fn answer<Input, T>(
+    ///
+    /// Planning is pure, so many inputs are spread over the cores.
+    pub async fn answer<Input: Sync, T: Send>(
         &mut self,
         inputs: &[Input],
-        plan: impl Fn(&Input, &Snapshot) -> Result<T, Vec<Need>>,
+        plan: impl Fn(&Input, &Snapshot) -> Result<T, Vec<Need>> + Sync,
     ) -> Vec<T> {
         let mut results: Vec<Option<T>> = inputs.iter().map(|_| None).collect();
         loop {
-            let mut needs = BTreeSet::new();
-            for (input, result) in inputs.iter().zip(&mut results).filter(|(_, result)| result.is_none()) {
-                match plan(input, &self.snapshot) {
-                    Ok(planned) => *result = Some(planned),
-                    Err(more) => needs.extend(more),
+            let try_input = |(input, result): (&Input, &mut Option<T>)| match plan(input, &self.snapshot) {
+                Ok(planned) => {
+                    *result = Some(planned);
+                    Vec::new()
                 }
-            }
+                Err(needs) => needs,
+            };
+            let pairs = inputs.par_iter().zip(&mut results).with_min_len(FEWEST_FOR_A_THREAD);
+            let needs: BTreeSet<Need> = pairs.filter(|(_, result)| result.is_none()).flat_map_iter(try_input).collect();
             if needs.is_empty() {
                 return results.into_iter().flatten().collect();
             }

@@ -131,7 +131,7 @@ impl Engine {
     async fn judge(
         &self,
         candidates: &[Candidate<'_>],
-        is_thorough: impl Fn(&Key) -> bool,
+        is_thorough: impl Fn(&Key) -> bool + Sync,
         related: &RelatedResources,
         reader: &mut Reader<'_>,
     ) -> Vec<Verdict> {
