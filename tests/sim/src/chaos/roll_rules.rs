@@ -157,7 +157,10 @@ impl Judge<'_> {
         );
         let highest = self.recent_bases(now).iter().map(|base| base.highest).max().unwrap_or(0);
         // A surge may be rounded to a weight, on top of an overshoot.
-        let most = (highest + self.terms.surge + 2 * (HEAVIEST - 1)).max(before.units(|_| true));
+        let with_surge = highest + self.terms.surge + 2 * (HEAVIEST - 1);
+        // drover covers the instances that it has read, and AWS may have answered a scale-in since.
+        let may_have_read = self.moments.windows(2).filter(|pair| (now - self.blind..=now).contains(&pair[1].time));
+        let most = may_have_read.map(|pair| pair[0].group.units(|_| true)).fold(with_surge, i64::max);
         ensure!(desired <= most, "guarantee 8: drover asked for {desired} units at {now}, on a base of {highest}");
         Ok(())
     }
