@@ -2,11 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use drover_model::{Order, Reason, Replacement, RollProgress, calls::Call};
+use drover_model::{ErrorClass, Order, Reason, Replacement, RollProgress, calls::Call};
 use drover_spec::Key;
 use serde_json::Value;
 
-use super::{Context, DeclaredResource, Diff, Obstacle, Overlay, Resource, RowOf, Stop, Wait};
+use super::{Context, DeclaredResource, Diff, Obstacle, Overlay, Resource, RowOf, Stop};
 
 /// The operations of the kind `K` that take many passes. The planner calls them twice: before the diff, and after it.
 pub(crate) trait LongRunning<K: Resource> {
@@ -106,9 +106,14 @@ pub(crate) struct Operation {
 }
 
 impl Decision {
-    /// Whether the operation acts, or waits for a step of its own.
+    /// Whether the operation acts, waits for a step of its own, or must try a read again to know what to do.
     pub fn is_under_way(&self) -> bool {
-        matches!(self, Self::Act(_) | Self::Stop(Obstacle::Wait(Wait { reason: Reason::Rolling, .. })))
+        match self {
+            Self::Act(_) => true,
+            Self::Stop(Obstacle::Wait(wait)) => wait.reason == Reason::Rolling,
+            Self::Stop(Obstacle::Failed(error)) => !error.is(ErrorClass::Permanent),
+            Self::Stop(Obstacle::Blocked(..)) | Self::Idle => false,
+        }
     }
 }
 

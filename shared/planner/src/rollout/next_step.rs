@@ -245,6 +245,8 @@ fn step_strategy(mut runner: BatchRunner, method: Option<&Method>, has_forced: b
             let replaces_all = has_forced && runner.roll.origin != Origin::Spec;
             start_refresh(survey, settings, replaces_all, runner.roll)
         }
+        // No refresh would notice that the first launches fail.
+        Some(_) if runner.is_trying_goal() => runner.step(),
         Some(_) | None => Ok(StrategyStep::Finish),
     }
 }

@@ -143,10 +143,8 @@ impl RolloutState {
 
     /// Whether AWS may have yet to launch up to sizes that the roll has set, and is free to trim whatever overshoots them.
     pub fn may_trim_overshoot(&self, group: &ObservedGroup) -> bool {
-        self.changes().is_some_and(|changes| {
-            !changes.holds(TERMINATE)
-                && (group.capacity() < group.desired_capacity() || changes.may_be_hidden_in(group))
-        })
+        let is_exposed = group.capacity() < group.desired_capacity() && !group.is_suspended(TERMINATE);
+        self.changes().is_some_and(|changes| is_exposed || changes.may_be_hidden_in(group))
     }
 
     /// The group's lifecycle, with the `onLaunch` steps that belong to the settings which it launches now.

@@ -38,6 +38,23 @@ fn a_refresh_carries_the_new_settings_and_is_followed_to_its_end() {
 }
 
 #[test]
+fn a_group_with_no_instance_left_to_refresh_keeps_a_good_image_and_goes_back_from_a_bad_one() {
+    for (image, ends_with, is_held) in [("ami-denied", "ami-1", true), ("ami-2", "ami-2", false)] {
+        let mut sim = settled(&plain("ami-1"));
+        sim.state().region.ec2.launch_failure = Some("We currently do not have sufficient capacity".into());
+        for id in ids(&sim) {
+            sim.scale_by_hand("TerminateInstanceInAutoScalingGroup", json!({"InstanceId": id})).unwrap();
+        }
+        sim.run_for(minutes(2));
+        push(&mut sim, &plain(image));
+        sim.state().region.ec2.launch_failure = None;
+        much_later(&mut sim);
+        assert_eq!(images(&sim), [ends_with; 4]);
+        assert!(if is_held { reason(&sim).0 == Reason::RolledBack } else { sim.phase(GROUP) == Some(Phase::Ready) });
+    }
+}
+
+#[test]
 fn a_refresh_that_fails_or_is_cancelled_holds_its_settings() {
     for (image, rolls_back, status) in
         [("ami-denied", false, "Failed"), ("ami-denied", true, "RollbackSuccessful"), ("ami-2", false, "Cancelled")]

@@ -18,10 +18,6 @@ fn count(sim: &Sim, image: &str) -> usize {
     images(sim).iter().filter(|it| *it == image).count()
 }
 
-fn is_suspended(sim: &Sim, process: &str) -> bool {
-    sim.group("web")["SuspendedProcesses"].as_array().unwrap().iter().any(|it| it["ProcessName"] == process)
-}
-
 fn commands(trigger: &str, lines: &[&str]) -> Value {
     json!({"lifecycle": {trigger: {"onFailure": "Abandon", "steps": [{"runCommand": {"commands": lines}}]}}})
 }

@@ -1,6 +1,7 @@
 //! A roll in which a second thing goes wrong.
 
 use drover_model::{Order, Phase, reads::Part};
+use drover_sim::{ScriptedFault::CrashAfterCall, scaling::Refusal, seconds};
 
 use super::{rolling::*, *};
 
@@ -32,7 +33,7 @@ fn an_instance_lost_during_a_long_checkpoint_fails_nothing() {
 fn dropping_the_rollout_ends_a_roll_on_request_too() {
     let mut sim = settled(&rolled("ami-1", json!({})));
     order(&sim, Order::Roll);
-    sim.run_for(drover_sim::seconds(20));
+    sim.run_for(seconds(20));
     sim.upload("web.yaml", &rolled("ami-1", json!({"rollout": null})));
     assert_eq!((watch(&mut sim, 20).1, sizes(&sim)), (0, json!([4, 4, 4, []])));
 }
@@ -103,4 +104,33 @@ fn a_launch_that_overshoots_between_two_terminations_does_not_make_aws_trim_read
     let (fewest_ready, _) = watch(&mut sim, 15);
     assert_eq!(fewest_ready, 8);
     assert_eq!(images(&sim), ["ami-2"; 2]);
+}
+
+#[test]
+fn heavier_settings_wait_while_aws_refuses_to_suspend_terminate() {
+    let rollout = json!({"maxSurge": 2});
+    let mut sim = settled(&weighted("ami-1", &[2], 2, rollout.clone()));
+    sim.state().region.ec2.launch_failure = Some("We currently do not have sufficient capacity".into());
+    begin(&mut sim, &weighted("ami-2", &[2], 2, rollout.clone()));
+    sim.take_actions();
+    let throttling = Refusal { code: "Throttling", message: "Rate exceeded".into() };
+    sim.state().faults.refused.insert("SuspendProcesses", throttling);
+    let actions = push(&mut sim, &weighted("ami-3", &[4], 2, rollout));
+    assert!(!actions.iter().any(|it| it == "UpdateAutoScalingGroup"), "{actions:?}");
+
+    sim.state().faults.refused.clear();
+    sim.state().region.ec2.launch_failure = None;
+    much_later(&mut sim);
+    assert_eq!(images(&sim), ["ami-3"]);
+}
+
+#[test]
+fn a_roll_that_turns_just_after_a_termination_never_resumes_launch_with_the_gap_unguarded() {
+    let rollout = json!({"maxSurge": 0, "maxUnavailable": 3});
+    let mut sim = settled(&weighted("ami-1", &[1], 8, rollout.clone()));
+    sim.upload("web.yaml", &weighted("ami-2", &[1, 4], 8, rollout.clone()));
+    sim.run_until(CrashAfterCall("TerminateInstanceInAutoScalingGroup"));
+    sim.upload("web.yaml", &weighted("ami-3", &[1, 4], 8, rollout));
+    sim.run_until(CrashAfterCall("ResumeProcesses"));
+    assert_eq!((is_suspended(&sim, "Launch"), is_suspended(&sim, "Terminate")), (false, true));
 }

@@ -48,6 +48,10 @@ pub fn sizes(sim: &Sim) -> Value {
     json!([group["MinSize"], group["DesiredCapacity"], group["MaxSize"], group["SuspendedProcesses"]])
 }
 
+pub fn is_suspended(sim: &Sim, process: &str) -> bool {
+    sim.group("web")["SuspendedProcesses"].as_array().unwrap().iter().any(|it| it["ProcessName"] == process)
+}
+
 /// Runs for that long. Gives the fewest units that were ever ready, and how many instances came.
 pub fn watch(sim: &mut Sim, length: i64) -> (i64, usize) {
     let (before, mut seen, mut fewest) = (ids(sim).len(), std::collections::BTreeSet::from_iter(ids(sim)), i64::MAX);

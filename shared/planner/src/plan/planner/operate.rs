@@ -3,7 +3,6 @@
 use std::mem;
 
 use drover_model::{
-    Reason,
     calls::Call,
     facts::{Existence, Facts},
 };
@@ -35,9 +34,11 @@ impl<K: Resource> Planner<'_, K> {
         if self.input.is_preview || !was_refused && !operations.must_precede(&self.cx, calls, row, &state)? {
             return Ok(None);
         }
-        match self.next_step(spec, row)? {
+        let decision = self.next_step(spec, row)?;
+        let is_under_way = decision.is_under_way();
+        match decision {
             Decision::Act(operation) => Ok(Some(self.write_operation(operation))),
-            Decision::Stop(wait @ Obstacle::Wait(Wait { reason: Reason::Rolling, .. })) => Err(Stop::At(wait)),
+            Decision::Stop(obstacle) if is_under_way => Err(Stop::At(obstacle)),
             Decision::Stop(_) | Decision::Idle => Ok(None),
         }
     }

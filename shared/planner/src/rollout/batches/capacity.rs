@@ -18,7 +18,7 @@ use crate::{
         Sizes,
         changes::{Changes, LAUNCH, Launches, TERMINATE, Wanted},
         fleet::{Fleet, Member},
-        launch::{as_group, has_weights},
+        launch::{ResolvedLaunch, as_group, has_weights},
         waits::{keep_waiting, sleep},
     },
 };
@@ -44,7 +44,7 @@ impl BatchRunner<'_> {
         }
         let mut processes =
             if aim.suspends_processes { self.survey.rollout.suspend_processes.clone() } else { Vec::new() };
-        if aim.pins_minimum && self.may_overshoot(aim, fleet) {
+        if aim.pins_minimum && self.may_overshoot(aim.desired, fleet) {
             processes.push(TERMINATE.into());
         }
         let suspending = if processes.is_empty() {
@@ -77,7 +77,7 @@ impl BatchRunner<'_> {
         let leaves_odd_gap = |member: &Member| victims.contains(&member.id) && !member.units.0.is_multiple_of(weight.0);
         let is_plain = after.desired == fleet.desired
             && !fleet.members.iter().any(leaves_odd_gap)
-            && !self.may_overshoot(after, &fleet.without(victims));
+            && !self.may_overshoot(after.desired, &fleet.without(victims));
         if (!is_plain || self.holds(LAUNCH) || self.holds(TERMINATE))
             && let Some(operation) = self.hold_launches()?
         {
@@ -160,12 +160,13 @@ impl BatchRunner<'_> {
         }
     }
 
-    /// Whether the instances that AWS launches to reach the aim may come to more than that.
-    pub(super) fn may_overshoot(&self, aim: Aim, fleet: &Fleet) -> bool {
-        let (target, gap) = (&self.survey.goal.target, aim.desired - fleet.live());
+    /// Whether the instances that AWS launches to reach that capacity may come to more.
+    pub(super) fn may_overshoot(&self, desired: Units, fleet: &Fleet) -> bool {
+        let (goal, gap) = (self.survey.goal, desired - fleet.live());
         let counts_resources = self.survey.group.live.desired_capacity_type.as_ref().is_some_and(|it| it != "units");
-        let has_one_weight = !counts_resources && !target.has_mixed_weights();
-        gap > Units(0) && !(has_one_weight && gap.0.is_multiple_of(target.lightest_weight().0))
+        let fits =
+            |launch: &ResolvedLaunch| !launch.has_mixed_weights() && gap.0.is_multiple_of(launch.lightest_weight().0);
+        gap > Units(0) && (counts_resources || !fits(&goal.live) || !fits(&goal.target))
     }
 
     fn sizes_for(&self, desired: Units, pins_minimum: bool) -> Sizes {

@@ -20,13 +20,8 @@ impl BatchRunner<'_> {
         let base = self.base();
         let may_have_added = fleet.desired > base || self.holds(TERMINATE);
         let desired = if may_have_added { base.max(fleet.live()) } else { base };
-        Aim { desired, pins_minimum: desired > base, suspends_processes: true }
-    }
-
-    /// Stands still. A launch that was refused may yet succeed, and overshoot the gap that the roll has left.
-    pub(super) fn aim_after_failure(&self) -> Aim {
-        let aim = self.aim_to_stand_still(self.fleet);
-        Aim { pins_minimum: aim.pins_minimum || self.may_overshoot(aim, self.fleet), ..aim }
+        // AWS still fills any gap that the roll has left, even one whose launch it has refused so far.
+        Aim { desired, pins_minimum: desired > base || self.may_overshoot(desired, fleet), suspends_processes: true }
     }
 
     /// The original sizes, as soon as AWS could trim any excess without leaving an unready instance in its place.
