@@ -1,6 +1,8 @@
 //! Converges large estates with three in ten calls throttled, and measures the engine's part of a sweep at rest.
 //! It also measures the removal of an estate.
 
+use std::{fs, io};
+
 use drover_sim::{Sim, Work, estate::region, minutes};
 use peak_alloc::PeakAlloc;
 
@@ -9,10 +11,13 @@ static HEAP: PeakAlloc = PeakAlloc;
 
 const REGIONS: usize = 20;
 
-/// This thread's time on a processor, as Linux counts it.
+/// The time of all threads on a processor, as Linux counts it.
 fn cpu_seconds() -> f64 {
-    let counts = std::fs::read_to_string("/proc/thread-self/schedstat").expect("Linux");
-    counts.split(' ').next().and_then(|nanoseconds| nanoseconds.parse::<f64>().ok()).expect("a count") / 1e9
+    let nanoseconds = |thread: io::Result<fs::DirEntry>| {
+        let counts = fs::read_to_string(thread.ok()?.path().join("schedstat")).ok()?;
+        counts.split(' ').next()?.parse::<f64>().ok()
+    };
+    fs::read_dir("/proc/self/task").expect("Linux").map(nanoseconds).sum::<Option<f64>>().expect("a count") / 1e9
 }
 
 /// CPU seconds, and the most MiB allocated beyond what there was.
