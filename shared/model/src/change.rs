@@ -21,6 +21,9 @@ pub struct Change {
 impl Change {
     /// What an edit changes in a manifest. Each path starts with `metadata.` or `spec.`.
     pub fn between(old: &Manifest, new: &Manifest) -> Vec<Self> {
+        if old == new {
+            return Vec::new();
+        }
         let (old, new) = (old.redacted(), new.redacted());
         // A section with nothing in it, such as `rollout: {}`, says something too.
         let sections = [&old, &new].map(|it| it["spec"].as_object().into_iter().flatten());

@@ -14,7 +14,8 @@ pub struct Digest(String);
 
 impl Digest {
     pub fn of(bytes: impl AsRef<[u8]>) -> Self {
-        Self(Sha256::digest(bytes).iter().take(16).map(|byte| format!("{byte:02x}")).collect())
+        let hash = Sha256::digest(bytes);
+        Self(format!("{:032x}", u128::from_be_bytes(std::array::from_fn(|index| hash[index]))))
     }
 
     /// JSON objects print with sorted keys, so equal values have equal digests.
@@ -36,4 +37,6 @@ impl fmt::Display for Digest {
 #[test]
 fn the_digest_is_a_prefix_of_sha256() {
     assert_eq!(Digest::of("abc").to_string(), "ba7816bf8f01cfea414140de5dae2223");
+    // This one begins with zeros.
+    assert_eq!(Digest::of("286").to_string(), "00328ce57bbc14b33bd6695bc8eb32cd");
 }

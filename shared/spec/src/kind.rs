@@ -1,10 +1,14 @@
 //! What every kind provides, and the handle that stands for one once its type is erased.
 
-use std::{cmp::Ordering, fmt, str::FromStr, sync::OnceLock};
+use std::{
+    fmt,
+    str::FromStr,
+    sync::{LazyLock, OnceLock},
+};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de::DeserializeOwned};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::{
     Findings, Manifest, Rules, kinds,
@@ -35,7 +39,7 @@ pub trait Fields: Serialize + DeserializeOwned + JsonSchema {
 
     /// Resolved or observed fields in the form in which they are compared and sent.
     fn canonical(fields: &Value) -> Result<Value, serde_json::Error> {
-        let mut typed = Self::deserialize(tree::merge(&Value::Object(Default::default()), fields))?;
+        let mut typed = if fields.is_null() { Self::deserialize(json!({})) } else { Self::deserialize(fields) }?;
         typed.canonicalise();
         let mut fields = tree::of(&typed);
         Self::RULES.normalise(&mut fields);
@@ -49,6 +53,7 @@ pub(crate) struct Definition {
     is_in_aws: bool,
     fields: fn() -> Shape,
     manifest: OnceLock<Shape>,
+    needs: OnceLock<Vec<Kind>>,
     fit_initial: fn(&mut Value, &Value),
     check: fn(&Value, bool, &mut Findings),
 }
@@ -61,6 +66,7 @@ impl Definition {
             is_in_aws: T::IS_IN_AWS,
             fields: Shape::of::<T>,
             manifest: OnceLock::new(),
+            needs: OnceLock::new(),
             fit_initial: T::fit_initial,
             check: |fields, whole, findings| match T::deserialize(fields) {
                 Ok(typed) => {
@@ -75,8 +81,8 @@ impl Definition {
     }
 }
 
-/// One of the kinds that drover manages.
-#[derive(Clone, Copy)]
+/// One of the kinds that drover manages. Kinds sort by name.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Kind(usize);
 
 impl Kind {
@@ -119,20 +125,21 @@ impl Kind {
 
     /// Whether a chain of references that aren't soft can lead from this kind to that one.
     pub fn may_need(self, other: Self) -> bool {
-        let (mut reached, mut index) = (vec![self], 0);
-        while let Some(kind) = reached.get(index).copied() {
-            for target in
-                kind.rules().references().filter(|(_, it)| !it.is_soft).filter_map(|(_, it)| Self::named(it.target))
-            {
-                if target == other {
-                    return true;
-                } else if !reached.contains(&target) {
-                    reached.push(target);
+        self.definition().needs.get_or_init(|| self.find_needs()).contains(&other)
+    }
+
+    fn find_needs(self) -> Vec<Self> {
+        let (mut needs, mut unvisited) = (Vec::new(), vec![self]);
+        while let Some(kind) = unvisited.pop() {
+            let firm = kind.rules().references().filter(|(_, reference)| !reference.is_soft);
+            for target in firm.filter_map(|(_, reference)| Self::named(reference.target)) {
+                if !needs.contains(&target) {
+                    needs.push(target);
+                    unvisited.push(target);
                 }
             }
-            index += 1;
         }
-        false
+        needs
     }
 
     /// `forProvider` over `initProvider`, as a creation takes them.
@@ -161,8 +168,9 @@ impl Kind {
     }
 
     pub(crate) fn manifest_shape(self) -> &'static Shape {
+        static OF_ANY_KIND: LazyLock<Shape> = LazyLock::new(Shape::of::<Manifest>);
         self.definition().manifest.get_or_init(|| {
-            let (mut manifest, mut fields) = (Shape::of::<Manifest>(), self.fields_shape());
+            let (mut manifest, mut fields) = (OF_ANY_KIND.clone(), self.fields_shape());
             if !self.is_in_aws() {
                 manifest.at("spec").into_iter().for_each(|shape| *shape = fields.clone());
                 return manifest;
@@ -227,26 +235,6 @@ impl fmt::Debug for Kind {
     }
 }
 
-impl PartialEq for Kind {
-    fn eq(&self, other: &Self) -> bool {
-        self.name() == other.name()
-    }
-}
-
-impl Eq for Kind {}
-
-impl PartialOrd for Kind {
-    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
-        Some(self.cmp(other))
-    }
-}
-
-impl Ord for Kind {
-    fn cmp(&self, other: &Self) -> Ordering {
-        self.name().cmp(other.name())
-    }
-}
-
 impl Serialize for Kind {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.serialize_str(self.name())
@@ -257,6 +245,11 @@ impl<'de> Deserialize<'de> for Kind {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         String::deserialize(deserializer)?.parse().map_err(serde::de::Error::custom)
     }
+}
+
+#[test]
+fn kinds_sort_by_name() {
+    assert!(Kind::all().map(Kind::name).is_sorted_by(|earlier, later| earlier < later));
 }
 
 #[test]

@@ -57,11 +57,11 @@ impl Reference {
     }
 
     pub fn named_field(self) -> String {
-        format!("{}{}", self.stem, if self.is_list { "Refs" } else { "Ref" })
+        [self.stem, if self.is_list { "Refs" } else { "Ref" }].concat()
     }
 
     pub(crate) fn selector_field(self) -> String {
-        format!("{}Selector", self.stem)
+        [self.stem, "Selector"].concat()
     }
 }
 
@@ -198,6 +198,9 @@ pub fn resolve(kind: Kind, fields: &Value, lookup: &mut dyn FnMut(&Link) -> Vec<
 fn take_choice(parent: &mut Map<String, Value>, field: &str, reference: Reference) -> Option<Choice> {
     fn parse<T: DeserializeOwned>(value: Option<Value>) -> Option<T> {
         serde_json::from_value(value?).ok()
+    }
+    if !parent.keys().any(|name| name.starts_with(reference.stem)) {
+        return None;
     }
     let named = parent.remove(&reference.named_field());
     let named: Option<Vec<Named>> = if reference.is_list { parse(named) } else { parse(named).map(|one| vec![one]) };

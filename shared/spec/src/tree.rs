@@ -100,11 +100,11 @@ fn prune_except(tree: &mut Value, kept: Option<&str>) {
 pub fn merge(under: &Value, over: &Value) -> Value {
     match (under, over) {
         (Value::Object(under), Value::Object(over)) => {
-            let mut merged = under.clone();
-            for (name, value) in over {
-                merged.insert(name.clone(), merge(under.get(name).unwrap_or(&Value::Null), value));
-            }
-            Value::Object(merged)
+            let kept = under.iter().filter(|(name, _)| !over.contains_key(*name));
+            let kept = kept.map(|(name, value)| (name.clone(), value.clone()));
+            let laid =
+                over.iter().map(|(name, value)| (name.clone(), merge(under.get(name).unwrap_or(&Value::Null), value)));
+            Value::Object(kept.chain(laid).collect())
         }
         (_, Value::Null) => under.clone(),
         _ => over.clone(),
@@ -139,7 +139,7 @@ pub fn each(tree: &mut Value, pattern: &str, visit: &mut dyn FnMut(&mut Value, &
                     walk(item, rest, &format!("{pointer}/{name}/{index}"), visit);
                 }
             }
-            Some(value) => walk(value, rest, &format!("{pointer}/{name}"), visit),
+            Some(value) => walk(value, rest, &[pointer, "/", name].concat(), visit),
             None => {}
         }
     }

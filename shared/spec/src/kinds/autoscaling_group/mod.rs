@@ -20,6 +20,8 @@ use crate::{
 const ONE_CHOICE: &str =
     "give exactly one of `launchTemplate`, `mixedInstancesPolicy`, `launchConfiguration` and `instanceId`";
 
+// Most of the many fields are unset, and a plan serialises them several times.
+#[serde_with::skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct AutoscalingGroup {

@@ -9,6 +9,8 @@ use crate::{
     kinds::requirements::Requirements,
 };
 
+// Most of the many fields are unset, and a plan serialises them several times.
+#[serde_with::skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct TemplateData {
