@@ -49,6 +49,8 @@ pub(super) struct Section {
     pub obstacle: Option<Obstacle>,
     /// The first unmet reference that only keeps the resource from settling.
     pub soft_obstacle: Option<Obstacle>,
+    /// Only then do the fields depend on the current values.
+    pub has_selector: bool,
 }
 
 /// Resolves the references of one manifest.
@@ -79,6 +81,7 @@ impl<'a> Resolver<'a> {
     fn resolve_section(&self, fields: &Value, current: &Value, resolved: &mut Resolved) -> Section {
         let mut section = Section::default();
         section.fields = reference::resolve(self.declaration.manifest.kind, fields, &mut |link| {
+            section.has_selector |= matches!(link.choice, Choice::Selected(_));
             let attribute = link.reference.attribute;
             let obstacle = if link.reference.is_soft { &mut section.soft_obstacle } else { &mut section.obstacle };
             let all_chosen = match self.choose(link, current) {

@@ -31,6 +31,10 @@ impl Desired {
         tree::merge(&self.initial.fields, &self.declared.fields)
     }
 
+    pub fn has_selector(&self) -> bool {
+        self.declared.has_selector || self.initial.has_selector
+    }
+
     pub fn obstacle(&self) -> Option<Obstacle> {
         self.declared.obstacle.clone().or(self.initial.obstacle.clone())
     }

@@ -40,7 +40,7 @@ impl<K: Resource> Planner<'_, K> {
         let mut live = self.live_fields(row, &desired, &state)?;
 
         // A selector keeps the live value. But an exact kind can't be changed by hand, so there it keeps its last.
-        if applied.is_null() || !K::RULES.is_exact(&Path::default()) {
+        if desired.has_selector() && (applied.is_null() || !K::RULES.is_exact(&Path::default())) {
             let before = desired.declared.fields;
             desired = self.resolve(&self.without_unfinished_lists(&live.fields))?;
             if desired.declared.fields != before {
