@@ -2,7 +2,7 @@
 
 use std::{
     collections::BTreeMap,
-    sync::Arc,
+    sync::{Arc, OnceLock},
     time::{Duration, SystemTime},
 };
 
@@ -31,8 +31,7 @@ pub(super) struct Clients {
 
 pub(super) struct ScopeClients {
     pub reading: Clients,
-    /// These clients never retry: after a timeout, only the engine can tell whether it is safe to ask again.
-    pub writing: Clients,
+    writing: OnceLock<Clients>,
     /// This is wall-clock time, since a monotonic clock may stand still while Lambda freezes the function.
     renew_at: SystemTime,
 }
@@ -49,6 +48,15 @@ impl Clients {
     fn new(config: SdkConfig) -> Self {
         let (ec2, ssm) = (aws_sdk_ec2::Client::new(&config), aws_sdk_ssm::Client::new(&config));
         Self { ec2, ssm, scaling: aws_sdk_autoscaling::Client::new(&config), config }
+    }
+}
+
+impl ScopeClients {
+    /// These clients never retry: after a timeout, only the engine can tell whether it is safe to ask again.
+    pub fn writing(&self) -> &Clients {
+        self.writing.get_or_init(|| {
+            Clients::new(self.reading.config.to_builder().retry_config(RetryConfig::disabled()).build())
+        })
     }
 }
 
@@ -76,8 +84,8 @@ impl ClientCache {
             config = config.into_builder().credentials_provider(SharedCredentialsProvider::new(keys)).build();
         }
         let config = config.into_builder().region(Region::new(scope.region.clone())).build();
-        let writing = Clients::new(config.to_builder().retry_config(RetryConfig::disabled()).build());
-        Ok(slot.insert(Arc::new(ScopeClients { reading: Clients::new(config), writing, renew_at })).clone())
+        let clients = ScopeClients { reading: Clients::new(config), writing: OnceLock::new(), renew_at };
+        Ok(slot.insert(Arc::new(clients)).clone())
     }
 }
 

@@ -50,6 +50,6 @@ impl Cloud for SdkCloud {
     async fn write(&self, scope: &Scope, call: &Call, token: &str) -> Result<Reply, AwsError> {
         // Without its role, the call was never sent.
         let clients = self.clients.get(scope).await.map_err(|error| AwsError { refused: true, ..error })?;
-        dispatch::write(&clients.writing, scope, call, token).await
+        dispatch::write(clients.writing(), scope, call, token).await
     }
 }
