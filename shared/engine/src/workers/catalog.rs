@@ -9,9 +9,13 @@ use drover_model::{
 use drover_planner::plan::{DeclaredResource, Inventory, LastPass, RelatedResource, RelatedResources};
 use drover_spec::Key;
 use futures::{StreamExt, stream};
+use rayon::prelude::*;
 
 use super::Engine;
-use crate::ledger::{Ledger, Record, Stored};
+use crate::{
+    FEWEST_FOR_A_THREAD,
+    ledger::{Ledger, Record, Stored},
+};
 
 /// A slice of a sweep reads thousands of resources by key.
 const READS_AT_ONCE: usize = 25;
@@ -87,9 +91,17 @@ impl Catalog {
     }
 
     pub fn related(&self, engine: &Engine) -> RelatedResources {
-        self.resources()
-            .map(|(key, it)| (key.clone(), RelatedResource::of(&engine.settings, &engine.registry, it)))
-            .collect()
+        self.map_resources(|resource| RelatedResource::of(&engine.settings, &engine.registry, resource))
+    }
+
+    /// Each key with what `make` gives for its resource. Many resources are spread over the cores.
+    pub fn map_resources<T: Send, All: FromIterator<(Key, T)>>(
+        &self,
+        make: impl Fn(DeclaredResource) -> T + Sync,
+    ) -> All {
+        let resources = Vec::from_iter(self.resources()).into_par_iter().with_min_len(FEWEST_FOR_A_THREAD);
+        let made: Vec<_> = resources.map(|(key, resource)| (key.clone(), make(resource))).collect();
+        made.into_iter().collect()
     }
 
     /// For each key, the resources that stand in the way of deleting it.

@@ -32,8 +32,9 @@ impl Engine {
     /// Targets come before their users. A resource that isn't in the proposal is there only if the push affects it.
     pub async fn preview(&self, proposal: Proposal) -> Result<Vec<Preview>> {
         let mut staged = Staged::new(self, Catalog::read(&self.ledger).await?, proposal);
-        let pauses = staged.lift_pauses(self);
-        let (catalog, related) = (&staged.catalog, staged.catalog.related(self));
+        let mut related = staged.catalog.related(self);
+        let pauses = staged.lift_pauses(self, &mut related);
+        let catalog = &staged.catalog;
         let targets = self.targets_of_all(catalog, &related);
         let mut users: BTreeMap<Key, BTreeSet<Key>> = BTreeMap::new();
         for (user, target) in targets.iter().flat_map(|(user, all)| all.iter().map(move |target| (user, target))) {
@@ -49,12 +50,16 @@ impl Engine {
         plans.extend(previewer.plan_removals(staged.dropped.iter().cloned().collect()).await);
         previewer.refuse_namesakes(&mut plans);
 
-        let report = |(key, plan): (Key, Plan)| {
-            let preview = Preview::new(key.clone(), plan).in_push(&staged, affected.contains(&key))?;
-            Some(preview.once_resumed(pauses.get(&key)))
+        let report = |(key, plan): &(Key, Plan)| {
+            let preview = Preview::new(key.clone(), plan).in_push(&staged, affected.contains(key))?;
+            Some(preview.once_resumed(pauses.get(key)))
         };
-        let mut previews: Vec<_> = plans.into_iter().filter_map(report).collect();
+        let mut previews: Vec<_> = plans.iter().filter_map(report).collect();
         self.warn_of_unused_images(&mut previews, catalog, &users);
+
+        // These hold many small JSON trees, and the caller needn't wait while they are freed.
+        let spent = (plans, previewer.related, staged);
+        rayon::spawn(|| drop(spent));
         Ok(previews)
     }
 
@@ -64,18 +69,17 @@ impl Engine {
         for (key, record) in catalog.records.iter().filter(|(key, _)| self.registry.relations(key.kind).has_aliases) {
             followed.extend(indexes_of_followers(key.kind, record).into_iter().map(|index| (index, key)));
         }
-        let targets_of = |key: &Key, resource: DeclaredResource| {
+        catalog.map_resources(|resource| {
             let (settings, manifest) = (&self.settings, resource.manifest());
             let mut targets = resource.known_targets();
             targets.extend(possible_targets(settings, resource.declaration, related));
             targets.extend(manifest.providers());
-            let hosts = hosts_of(settings, self.registry.relations(key.kind), resource, related);
+            let hosts = hosts_of(settings, self.registry.relations(manifest.kind), resource, related);
             targets.extend(hosts.into_iter().map(|(host, _)| host.clone()));
             let aliases = self.indexes_for_aliases(manifest, &scope_of(settings, manifest, related));
             targets.extend(aliases.iter().filter_map(|index| followed.get(index)).map(|key| (*key).clone()));
             targets
-        };
-        catalog.resources().map(|(key, resource)| (key.clone(), targets_of(key, resource))).collect()
+        })
     }
 }
 

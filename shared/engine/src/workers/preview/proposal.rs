@@ -169,13 +169,16 @@ impl Staged {
     }
 
     /// Ends every pause, so that the plan shows what `drover resume` would do. Gives what held each resource.
-    pub fn lift_pauses(&mut self, engine: &Engine) -> BTreeMap<Key, Obstacle> {
-        let (related, now) = (self.catalog.related(engine), engine.now());
+    pub fn lift_pauses(&mut self, engine: &Engine, related: &mut RelatedResources) -> BTreeMap<Key, Obstacle> {
         let pause_of = |(key, resource): (&Key, _)| {
-            Some((key.clone(), engine.registry.pause_of(plan_input(engine, &related, resource, &Goal::Present))?))
+            Some((key.clone(), engine.registry.pause_of(plan_input(engine, related, resource, &Goal::Present))?))
         };
         let pauses = self.catalog.resources().filter_map(pause_of).collect();
-        self.catalog.declarations.values_mut().for_each(|declaration| declaration.orders.set_pause(None, now));
+        if self.catalog.declarations.values().any(|declaration| declaration.orders.latest_pause().is_some()) {
+            let now = engine.now();
+            self.catalog.declarations.values_mut().for_each(|declaration| declaration.orders.set_pause(None, now));
+            *related = self.catalog.related(engine);
+        }
         pauses
     }
 }

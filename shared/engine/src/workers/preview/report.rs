@@ -53,41 +53,39 @@ pub struct Preview {
 }
 
 impl Preview {
-    pub(super) fn new(key: Key, plan: Plan) -> Self {
-        let Plan {
-            outcome, action, changes, ignored, mut warnings, replaces, terminates, secret_changes, offers, ..
-        } = plan;
+    pub(super) fn new(key: Key, plan: &Plan) -> Self {
         let advice =
             |offer: &Offer| format!("the stack needs {}; `drover push` or `drover adopt` sets it", offer.description);
-        warnings.extend(offers.iter().map(advice));
-        let unread = if let Outcome::Stopped(Obstacle::Failed(error)) = &outcome { Some(error.clone()) } else { None };
-        let (reason, message) = match outcome {
+        let warnings = plan.warnings.iter().cloned().chain(plan.offers.iter().map(advice)).collect();
+        let unread =
+            if let Outcome::Stopped(Obstacle::Failed(error)) = &plan.outcome { Some(error.clone()) } else { None };
+        let (reason, message) = match &plan.outcome {
             Outcome::Settled | Outcome::Gone | Outcome::Write(_) => (None, String::new()),
             Outcome::Stopped(obstacle) => (Some(obstacle.reason()), obstacle.message()),
         };
         // An edit whose first step is to wait for its turn is an update all the same.
-        let awaits_turn = reason == Some(Reason::Propagating) && !changes.is_empty();
+        let awaits_turn = reason == Some(Reason::Propagating) && !plan.changes.is_empty();
         let action = if awaits_turn {
             PlanAction::Update
         } else {
-            reason.map_or(action, |reason| action_when_stopped(action, reason))
+            reason.map_or(plan.action, |reason| action_when_stopped(plan.action, reason))
         };
         Self {
             key,
             action,
-            changes,
-            ignored,
+            changes: plan.changes.clone(),
+            ignored: plan.ignored.clone(),
             reason,
             message,
             warnings,
-            replaces,
-            terminates: (terminates > 0).then_some(terminates),
+            replaces: plan.replaces.clone(),
+            terminates: (plan.terminates > 0).then_some(plan.terminates),
             renamed_from: None,
             is_edit: false,
             is_given: false,
             is_dropped: false,
-            secret_changes,
-            offers,
+            secret_changes: plan.secret_changes.clone(),
+            offers: plan.offers.clone(),
             unread,
         }
     }
