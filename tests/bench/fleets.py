@@ -17,6 +17,8 @@ from tests.local_cloud.cloud import DIRECT, Client, plain_moto
 from .tools import TOOLS
 
 FLOOR = "bare reads"
+# drover's check and the bare reads are so short that a single one says more about the machine's noise.
+CHECKS_PER_ROUND = 10
 READS = [
     ("ec2", {"Action": "DescribeLaunchTemplates", "MaxResults": "200"}),
     ("ec2", {"Action": "DescribeLaunchTemplateVersions", "LaunchTemplateVersion.1": "$Latest", "MaxResults": "200"}),
@@ -57,9 +59,12 @@ class Bench:
                 raise RuntimeError(f"after {job}, {tool}'s groups aren't as declared")
 
         measure("Create", commands.apply)
-        measure("Check", commands.check)
         if tool == "drover":
-            self.samples[Case(fleets, "Check", FLOOR)].append(self.bare_reads())
+            for _ in range(CHECKS_PER_ROUND):
+                measure("Check", commands.check)
+                self.samples[Case(fleets, "Check", FLOOR)].append(self.bare_reads())
+        else:
+            measure("Check", commands.check)
         scaling.update_auto_scaling_group(AutoScalingGroupName="fleet-0", MaxSize=2)
         measure("Repair", commands.apply)
 
